@@ -30,10 +30,10 @@ func TestNothingOutlivesClose(t *testing.T) {
 	v := harness.NewVhost(t)
 	proxy := v.Proxy()
 	noLeaks := watchForLeaks(t, proxy)
-	b := service(t, proxy.URL, "billing")
+	b := rig.Service(t, proxy.URL, "billing")
 	rig.Record(b, func(ctx context.Context, m OrderCreated) error {
 		if m.N%50 == 0 {
-			return errDeclined
+			return rig.ErrDeclined
 		}
 		return b.Publish(ctx, ParcelShipped{})
 	}, bus.Retry(retry.Delays(time.Millisecond)))
@@ -55,7 +55,7 @@ func TestCloseKeepsItsDeadlineOnASilentLinkAndFreesWaitingPublishes(t *testing.T
 	v := harness.NewVhost(t)
 	proxy := v.Proxy()
 	noLeaks := watchForLeaks(t, proxy)
-	connected, dialling := startEcho(t, proxy.URL+patientLink, bus.Config{}).Bus, service(t, proxy.URL, "shipping")
+	connected, dialling := startEcho(t, proxy.URL+rig.PatientLink, bus.Config{}).Bus, rig.Service(t, proxy.URL, "shipping")
 	proxy.BlackHole()
 	ctx := rig.Context(t)
 	for _, b := range []*rig.Bus{connected, dialling} {
@@ -63,7 +63,7 @@ func TestCloseKeepsItsDeadlineOnASilentLinkAndFreesWaitingPublishes(t *testing.T
 		rig.WantIs(t, b.Publish(rig.Within(t, 50*time.Millisecond), OrderCreated{}), context.DeadlineExceeded)
 		began := time.Now()
 		_ = b.Close(rig.Within(t, deadline)) // an error, unless the batch had yet to begin
-		within(t, "Close", began, deadline)
+		rig.WantTimely(t, "Close", began, deadline)
 		rig.WantIs(t, rig.Receive(t, published), bus.ErrClosed)
 	}
 	proxy.Heal()
@@ -77,8 +77,8 @@ func TestCloseRacingCutsPublishesAndDeclaresAlwaysReturns(t *testing.T) {
 	noLeaks := watchForLeaks(t, proxy)
 	random := rand.New(rand.NewPCG(22, 0))
 	for range 30 {
-		b := service(t, proxy.URL, "billing")
-		rig.Record(b, failUntil(2), bus.Retry(retry.Delays(time.Millisecond)))
+		b := rig.Service(t, proxy.URL, "billing")
+		rig.Record(b, rig.FailUntil[OrderCreated](2), bus.Retry(retry.Delays(time.Millisecond)))
 		after := func(act func() error) func() error {
 			delay := time.Duration(random.IntN(60_000)) * time.Microsecond
 			return func() error {
@@ -101,7 +101,7 @@ func TestCloseRacingCutsPublishesAndDeclaresAlwaysReturns(t *testing.T) {
 			func() error { return b.Run(t.Context()) }, untilClosed(OrderCreated{}), untilClosed(ParcelShipped{}),
 			after(cut), after(cut), after(closeBus), after(closeBus),
 		}
-		for _, err := range rig.Receive(t, rig.Go(func() []error { return concurrently(len(acts), func(i int) error { return acts[i]() }) })) {
+		for _, err := range rig.Receive(t, rig.Go(func() []error { return rig.Concurrently(len(acts), func(i int) error { return acts[i]() }) })) {
 			if err != nil && !errors.Is(err, bus.ErrClosed) && !errors.Is(err, context.DeadlineExceeded) {
 				t.Errorf("a call failed for another reason than Close: %v", err)
 			}
@@ -114,7 +114,7 @@ func TestCloseRacingCutsPublishesAndDeclaresAlwaysReturns(t *testing.T) {
 func TestRunLetsARunningHandlerPublishAndReturnsTheRestUnspent(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b, gate := service(t, v.URL, "billing"), rig.NewGate(t)
+	b, gate := rig.Service(t, v.URL, "billing"), rig.NewGate(t)
 	got := rig.Record(b, func(ctx context.Context, _ OrderCreated) error {
 		return errors.Join(gate.Wait(ctx), b.Publish(ctx, ParcelShipped{}))
 	}, bus.Concurrency(1), bus.Prefetch(10))
@@ -130,13 +130,13 @@ func TestRunLetsARunningHandlerPublishAndReturnsTheRestUnspent(t *testing.T) {
 	v.AwaitDepth(workQueue, 9) // for other replicas, while the handler still runs
 	gate.Open()
 	rig.Must(t, rig.Receive(t, ran))
-	equal(t, "calls", got.Len(), 1)
-	equal(t, "the handler's publishes", v.Depth("billing.unrouted"), 1)
+	rig.Equal(t, "calls", got.Len(), 1)
+	rig.Equal(t, "the handler's publishes", v.Depth("billing.unrouted"), 1)
 
-	next := service(t, v.URL, "billing")
+	next := rig.Service(t, v.URL, "billing")
 	rest := rig.Record[OrderCreated](next, nil)
 	next.MustStart()
-	equal(t, "attempts", attempts(rest.Await(9)), slices.Repeat([]int{1}, 9))
+	rig.Equal(t, "attempts", attempts(rest.Await(9)), slices.Repeat([]int{1}, 9))
 	closeSettled(t, v, next, workQueue)
 	eachOnce(t, append(got.Messages(), rest.Messages()...), 10)
 }
@@ -166,21 +166,21 @@ func TestShutdownTimeoutCancelsHandlersAndSpendsNoAttempt(t *testing.T) {
 	began := time.Now()
 	stop()
 	rig.WantText(t, rig.Receive(t, ran), "gave up", workQueue)
-	within(t, "Run's return", began, timeout)
+	rig.WantTimely(t, "Run's return", began, timeout)
 	rig.WantIs(t, rig.Receive(t, cancelled), context.Canceled)
 	back := take(v, workQueue, 10)
 	eachOnce(t, ordersIn(t, back), 10)
 	for _, d := range back {
-		equal(t, "the attempt header", d.Headers["warren-attempt"], nil)
+		rig.Equal(t, "the attempt header", d.Headers["warren-attempt"], nil)
 	}
-	equal(t, "parked messages", v.Depth(errorQueue), 0)
+	rig.Equal(t, "parked messages", v.Depth(errorQueue), 0)
 }
 
 func TestRunReturnsNilWhenStoppedWhileTheBrokerIsDown(t *testing.T) {
 	t.Parallel()
 	proxy := harness.NewVhost(t).Proxy()
 	proxy.Down()
-	b := service(t, proxy.URL, "billing")
+	b := rig.Service(t, proxy.URL, "billing")
 	rig.Record[OrderCreated](b, nil)
 	rig.Must(t, b.Run(rig.Within(t, 100*time.Millisecond)))
 }
@@ -188,9 +188,9 @@ func TestRunReturnsNilWhenStoppedWhileTheBrokerIsDown(t *testing.T) {
 func TestCloseWaitsForAPublishInFlight(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	provision(t, v)
+	rig.Provision[OrderCreated](t, v, "billing")
 	proxy := v.Proxy()
-	b, ctx := service(t, proxy.URL+patientLink, "orders"), rig.Context(t)
+	b, ctx := rig.Service(t, proxy.URL+rig.PatientLink, "orders"), rig.Context(t)
 	b.MustPublish(OrderCreated{})
 	proxy.HoldReplies()
 	published := rig.Go(func() error { return b.Publish(ctx, OrderCreated{}) })

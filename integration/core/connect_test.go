@@ -29,7 +29,7 @@ func TestRefusedLoginFailsAtOnceAndShowsNoPassword(t *testing.T) {
 		"another's vhost": {strings.TrimSuffix(v.URL, v.Name) + other.Name, "refused for user"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b, ctx := service(t, c.url, "billing"), rig.Context(t)
+			b, ctx := rig.Service(t, c.url, "billing"), rig.Context(t)
 			rig.Record[OrderCreated](b, nil)
 			began := time.Now()
 			started := b.Start(ctx)
@@ -110,12 +110,12 @@ func TestCutDuringTheHandshakeIsNotTakenForARefusal(t *testing.T) {
 	for frames, step := range []string{"greeting", "login", "tuning", "vhost"} {
 		t.Run("after the "+step, func(t *testing.T) {
 			addr, accepted := cutHandshakes(t, v.Addr(), frames, 2)
-			b := service(t, v.URLAt(addr), "orders")
+			b := rig.Service(t, v.URLAt(addr), "orders")
 			b.MustStart()
 			if accepted.Load() < 3 {
 				t.Errorf("connected on link %d, which was to be cut", accepted.Load())
 			}
-			equal(t, "talk of a refusal", append(b.Log.Lines("refused"), b.Log.Lines("password")...), nil)
+			rig.Equal(t, "talk of a refusal", append(b.Log.Lines("refused"), b.Log.Lines("password")...), nil)
 		})
 	}
 }
@@ -138,7 +138,7 @@ func TestStartWaitsQuietlyForABrokerThatIsDown(t *testing.T) {
 	harness.EventuallyEqual(t, "ten attempts were made", true, func() bool { return dials.Load() >= 10 })
 	rig.WantText(t, b.Health(), "connection refused")
 	warnings := b.Log.Lines("level=WARN")
-	equal(t, "warnings", len(warnings), 2)
+	rig.Equal(t, "warnings", len(warnings), 2)
 	rig.WantText(t, errors.New(warnings[0]), proxy.Addr, "connection refused")
 	showsNoPassword(t, v.Password, b, impatient, b.Health())
 
@@ -153,7 +153,7 @@ func TestBusGoesOnStartingAfterStartsContextHasEnded(t *testing.T) {
 	v := harness.NewVhost(t)
 	proxy := v.Proxy()
 	proxy.Down()
-	b := service(t, proxy.URL, "billing")
+	b := rig.Service(t, proxy.URL, "billing")
 	got := rig.Record[OrderCreated](b, nil)
 	rig.WantIs(t, b.Start(rig.Within(t, time.Millisecond)), context.DeadlineExceeded)
 	proxy.Up()
@@ -169,7 +169,7 @@ func TestNodesThatAreDownOrSilentAreSkipped(t *testing.T) {
 	down.Down()
 	silent.BlackHole()
 	second.Down()
-	b := service(t, strings.Join([]string{down.URL, silent.URL, first.URL, second.URL}, ","), "billing")
+	b := rig.Service(t, strings.Join([]string{down.URL, silent.URL, first.URL, second.URL}, ","), "billing")
 	got := rig.Record[OrderCreated](b, nil)
 	b.MustStart()
 	first.Down()
@@ -192,15 +192,12 @@ func TestCredentialsAreAskedForAgainAtEachReconnect(t *testing.T) {
 	}})
 	got := rig.Record[OrderCreated](b, nil)
 	b.MustStart()
-	awaitFault := func(text string) {
-		harness.EventuallyEqual(t, "Health says "+text, true, func() bool { return strings.Contains(fmt.Sprint(b.Health()), text) })
-	}
 
 	rotated := v.ChangePassword(v.User)
 	proxy.Cut()
-	awaitFault("Login was refused")
+	b.AwaitUnhealthy("Login was refused")
 	login.Store(nil)
-	awaitFault("the vault is sealed")
+	b.AwaitUnhealthy("the vault is sealed")
 	login.Store(&rotated)
 	b.MustPublish(OrderCreated{})
 	got.Await(1)

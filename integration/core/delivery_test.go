@@ -18,12 +18,12 @@ func TestReplicasShareMessagesAndServicesEachGetAll(t *testing.T) {
 	t.Parallel()
 	const n = 1000
 	v := harness.NewVhost(t)
-	first, second, shipping := service(t, v.URL, "billing"), service(t, v.URL, "billing"), service(t, v.URL, "shipping")
+	first, second, shipping := rig.Service(t, v.URL, "billing"), rig.Service(t, v.URL, "billing"), rig.Service(t, v.URL, "shipping")
 	atFirst, atSecond, atShipping := rig.Record[OrderCreated](first, nil), rig.Record[OrderCreated](second, nil), rig.Record[OrderCreated](shipping, nil)
 	for _, b := range []*rig.Bus{first, second, shipping} {
 		b.MustStart()
 	}
-	publishOrders(t, service(t, v.URL, "orders"), n)
+	publishOrders(t, rig.Service(t, v.URL, "orders"), n)
 
 	atShipping.Await(n)
 	harness.EventuallyEqual(t, "billing has all", true, func() bool { return atFirst.Len()+atSecond.Len() >= n })
@@ -45,18 +45,18 @@ func TestTypesOfOneNameInTwoNamespacesStayApart(t *testing.T) {
 		parcel  struct{ Weight int }
 	)
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "audit")
+	b := rig.Service(t, v.URL, "audit")
 	rig.Must(t, bus.Describe[invoice](b.Bus, bus.Spec{Namespace: "billing", Name: "Created"}))
 	rig.Must(t, bus.Describe[parcel](b.Bus, bus.Spec{Namespace: "shipping", Name: "Created"}))
 	invoices, parcels := rig.Record[invoice](b, nil), rig.Record[*parcel](b, nil)
 	b.MustStart()
 	b.MustPublish(&invoice{Sum: 5})
 	b.MustPublish(parcel{Weight: 7})
-	equal(t, "the invoice's queue", invoices.Await(1)[0].Queue, "audit/billing.created")
-	equal(t, "the parcel's queue", parcels.Await(1)[0].Queue, "audit/shipping.created")
+	rig.Equal(t, "the invoice's queue", invoices.Await(1)[0].Queue, "audit/billing.created")
+	rig.Equal(t, "the parcel's queue", parcels.Await(1)[0].Queue, "audit/shipping.created")
 	b.MustClose()
-	equal(t, "invoices", invoices.Messages(), []invoice{{5}})
-	equal(t, "parcels", parcels.Messages(), []*parcel{{7}})
+	rig.Equal(t, "invoices", invoices.Messages(), []invoice{{5}})
+	rig.Equal(t, "parcels", parcels.Messages(), []*parcel{{7}})
 }
 
 func TestGroupAndQueueGiveOneServiceFurtherCopies(t *testing.T) {
@@ -68,10 +68,10 @@ func TestGroupAndQueueGiveOneServiceFurtherCopies(t *testing.T) {
 	named := rig.Record(b, alwaysFail, bus.Queue("legacy-orders"))
 	b.MustStart()
 	b.MustPublish(OrderCreated{})
-	equal(t, "queues", []string{plain.Await(1)[0].Queue, grouped.Await(1)[0].Queue, named.Await(1)[0].Queue},
+	rig.Equal(t, "queues", []string{plain.Await(1)[0].Queue, grouped.Await(1)[0].Queue, named.Await(1)[0].Queue},
 		[]string{workQueue, "billing/audit/" + orderKey, "legacy-orders"})
 	v.AwaitDepth("legacy-orders.error", 1)
-	equal(t, "messages parked for the plain subscription", v.Depth(errorQueue), 0)
+	rig.Equal(t, "messages parked for the plain subscription", v.Depth(errorQueue), 0)
 }
 
 func TestHandlersRunUpToTheirConcurrency(t *testing.T) {
@@ -83,7 +83,7 @@ func TestHandlersRunUpToTheirConcurrency(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			v := harness.NewVhost(t)
-			b, gate := service(t, v.URL, "billing"), rig.NewGate(t)
+			b, gate := rig.Service(t, v.URL, "billing"), rig.NewGate(t)
 			var running atomic.Int32
 			got := rig.Record(b, func(ctx context.Context, _ OrderCreated) error {
 				defer running.Add(-1)
@@ -104,7 +104,7 @@ func TestHandlersRunUpToTheirConcurrency(t *testing.T) {
 func TestPrefetchBoundsWhatAReplicaHolds(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b, gate := service(t, v.URL, "billing"), rig.NewGate(t)
+	b, gate := rig.Service(t, v.URL, "billing"), rig.NewGate(t)
 	rig.Record(b, func(ctx context.Context, _ OrderCreated) error { return gate.Wait(ctx) }, bus.Concurrency(2), bus.Prefetch(7))
 	b.MustStart()
 	publishOrders(t, b, 20)
@@ -115,7 +115,7 @@ func TestOneStuckHandlerDoesNotHoldTheRest(t *testing.T) {
 	t.Parallel()
 	const n = 3000
 	v := harness.NewVhost(t)
-	b, gate := service(t, v.URL, "billing"), rig.NewGate(t)
+	b, gate := rig.Service(t, v.URL, "billing"), rig.NewGate(t)
 	got := rig.Record(b, func(ctx context.Context, m OrderCreated) error {
 		if m.N == 0 || m.N == 100 {
 			return gate.Wait(ctx)
@@ -140,12 +140,12 @@ func TestConcurrencyOneKeepsQueueOrder(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			v := harness.NewVhost(t)
-			b := service(t, v.URL, "billing")
+			b := rig.Service(t, v.URL, "billing")
 			got := rig.Record[OrderCreated](b, nil, opts...)
 			b.MustStart()
 			publishOrders(t, b, 1000)
 			got.Await(1000)
-			equal(t, "order", got.Messages(), orders(1000))
+			rig.Equal(t, "order", got.Messages(), orders(1000))
 		})
 	}
 }
@@ -154,16 +154,16 @@ func TestConcurrencyOneKeepsQueueOrder(t *testing.T) {
 func TestRetriedMessageComesBackBehindTheOthers(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	provision(t, v)
-	b := service(t, v.URL, "billing")
+	rig.Provision[OrderCreated](t, v, "billing")
+	b := rig.Service(t, v.URL, "billing")
 	publishOrders(t, b, 1000)
 	got := rig.Record(b, func(ctx context.Context, m OrderCreated) error {
 		if m.N == 10 {
-			return failUntil(2)(ctx, m)
+			return rig.FailUntil[OrderCreated](2)(ctx, m)
 		}
 		return nil
 	}, bus.Concurrency(1), bus.Prefetch(50), bus.Retry(retry.Delays(time.Millisecond)))
 	b.MustStart()
 	got.Await(1001)
-	equal(t, "order", got.Messages(), append(orders(1000), OrderCreated{N: 10}))
+	rig.Equal(t, "order", got.Messages(), append(orders(1000), OrderCreated{N: 10}))
 }

@@ -48,20 +48,20 @@ func matches(t *testing.T, d amqp.Delivery, want storedMessage) {
 	t.Helper()
 	host, err := os.Hostname()
 	rig.Must(t, err)
-	equal(t, "warren-host", d.Headers["warren-host"], any(host))
+	rig.Equal(t, "warren-host", d.Headers["warren-host"], any(host))
 	text, _ := d.Headers["warren-time"].(string)
 	if at, err := time.Parse(time.RFC3339Nano, text); err != nil || at.Location() != time.UTC || time.Since(at).Abs() > time.Hour {
 		t.Errorf("warren-time is %q, want the present in RFC 3339 and UTC", text)
 	}
 	d.Headers["warren-host"], d.Headers["warren-time"] = want.Headers["warren-host"], want.Headers["warren-time"]
 	delete(d.Headers, "x-delivery-count") // the broker's, on some releases
-	equal(t, "the stored message", storedMessage{d.MessageId, d.CorrelationId, d.ContentType, d.RoutingKey, string(d.Body), topology.Arguments(d.Headers)}, want)
+	rig.Equal(t, "the stored message", storedMessage{d.MessageId, d.CorrelationId, d.ContentType, d.RoutingKey, string(d.Body), topology.Arguments(d.Headers)}, want)
 }
 
 func TestBusWritesTheFrozenFormats(t *testing.T) {
 	t.Parallel()
 	v, want := harness.NewVhost(t), readFrozen(t)
-	b := service(t, v.URL, "billing")
+	b := rig.Service(t, v.URL, "billing")
 	rig.Record(b, alwaysFail, bus.Retry(retry.Delays(time.Hour)))
 	b.MustStart()
 	first := want.Retry.publishing()
@@ -71,7 +71,7 @@ func TestBusWritesTheFrozenFormats(t *testing.T) {
 
 	matches(t, take(v, hourQueue, 1)[0], want.Retry)
 	matches(t, take(v, "billing.unrouted", 1)[0], want.Unrouted)
-	equal(t, "entities", declared(t, v), entities(want.Declared))
+	rig.Equal(t, "entities", rig.Declared(t, v), rig.Entities(want.Declared))
 }
 
 func TestBusTakesOverTheFrozenQueuesAndAWaitingRetry(t *testing.T) {
@@ -82,21 +82,21 @@ func TestBusTakesOverTheFrozenQueuesAndAWaitingRetry(t *testing.T) {
 	due.Expiration = "1"
 	v.Publish("billing.retry", old.Retry.RoutingKey, due)
 
-	b := service(t, v.URL, "billing")
+	b := rig.Service(t, v.URL, "billing")
 	got := rig.Record(b, alwaysFail, bus.Retry(retry.Delays(time.Hour)))
 	b.MustStart()
 	call := got.Await(1)[0]
-	equal(t, "Meta", call.Meta, bus.Meta{
+	rig.Equal(t, "Meta", call.Meta, bus.Meta{
 		ID: "order-7", CorrelationID: "checkout-9", CausationID: "cart-3", Attempt: 2, Headers: map[string]any{"region": "eu"},
 		Type: "OrderCreated", Exchange: "orders", RoutingKey: orderKey, Queue: workQueue,
 	})
-	equal(t, "tenant and message", []any{call.Tenant, call.Message}, []any{"acme", OrderCreated{N: 7}})
+	rig.Equal(t, "tenant and message", []any{call.Tenant, call.Message}, []any{"acme", OrderCreated{N: 7}})
 	matches(t, take(v, errorQueue, 1)[0], old.Parked)
 
 	// What is declared at first need must not conflict either.
 	b.MustPublish(OrderCreated{})
 	b.MustPublish(ParcelShipped{})
 	v.AwaitDepth(hourQueue, 1)
-	equal(t, "entities", declared(t, v), entities(old.Declared))
-	equal(t, "conflicts", b.Log.Lines("exists with"), nil)
+	rig.Equal(t, "entities", rig.Declared(t, v), rig.Entities(old.Declared))
+	rig.Equal(t, "conflicts", b.Log.Lines("exists with"), nil)
 }

@@ -25,7 +25,7 @@ import (
 func billingWithOneRetry(t *testing.T, handler func(context.Context, OrderCreated) error) (*harness.Vhost, *rig.Bus, *rig.Recorder[OrderCreated]) {
 	t.Helper()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "billing")
+	b := rig.Service(t, v.URL, "billing")
 	got := rig.Record(b, handler, bus.Retry(retry.Delays(time.Millisecond)))
 	b.MustStart()
 	return v, b, got
@@ -59,7 +59,7 @@ func TestHostileBodiesAreParkedOnceAndIntact(t *testing.T) {
 		if !bytes.Equal(d.Body, []byte(bodies[d.MessageId])) {
 			t.Errorf("the %s body changed", d.MessageId)
 		}
-		equal(t, "the attempt of "+d.MessageId, d.Headers["warren-attempt"], any(int64(1)))
+		rig.Equal(t, "the attempt of "+d.MessageId, d.Headers["warren-attempt"], any(int64(1)))
 		if d.MessageId == "over the cap" {
 			rig.WantText(t, reason(d), "MaxBodySize")
 		} else {
@@ -68,7 +68,7 @@ func TestHostileBodiesAreParkedOnceAndIntact(t *testing.T) {
 	}
 	got.Await(1)
 	closeSettled(t, v, b, workQueue)
-	equal(t, "handled", got.Messages(), []OrderCreated{{N: 7}})
+	rig.Equal(t, "handled", got.Messages(), []OrderCreated{{N: 7}})
 	neverReconnected(t, b)
 }
 
@@ -79,7 +79,7 @@ func TestBareMessageStopsAtTheLimitAndIsParkedUnderOneNewID(t *testing.T) {
 	v.Publish("orders", orderKey, amqp.Publishing{Body: []byte("{}")})
 	parked := take(v, errorQueue, 1)[0]
 	calls := got.Calls()
-	equal(t, "attempts", attempts(calls), []int{1, 2})
+	rig.Equal(t, "attempts", attempts(calls), []int{1, 2})
 	if parked.MessageId == "" || calls[1].ID != parked.MessageId || parked.DeliveryMode != amqp.Persistent {
 		t.Errorf("parked as %q in delivery mode %d, after a retry as %q", parked.MessageId, parked.DeliveryMode, calls[1].ID)
 	}
@@ -104,12 +104,12 @@ func TestForeignHeadersAndPropertiesSurviveRetryAndParking(t *testing.T) {
 
 	parked := take(v, errorQueue, 1)[0]
 	maps.DeleteFunc(parked.Headers, func(name string, _ any) bool { return strings.HasPrefix(name, "warren-") || name == "x-delivery-count" })
-	equal(t, "parked headers", parked.Headers, m.Headers)
-	equal(t, "parked properties", []any{parked.Type, parked.AppId, parked.ContentEncoding, parked.ReplyTo, parked.Timestamp, parked.Priority},
+	rig.Equal(t, "parked headers", parked.Headers, m.Headers)
+	rig.Equal(t, "parked properties", []any{parked.Type, parked.AppId, parked.ContentEncoding, parked.ReplyTo, parked.Timestamp, parked.Priority},
 		[]any{m.Type, m.AppId, m.ContentEncoding, m.ReplyTo, m.Timestamp, m.Priority})
 	calls := got.Calls()
-	equal(t, "headers that the handler saw", len(calls[0].Headers), len(m.Headers))
-	equal(t, "headers on the retry", calls[1].Headers, calls[0].Headers)
+	rig.Equal(t, "headers that the handler saw", len(calls[0].Headers), len(m.Headers))
+	rig.Equal(t, "headers on the retry", calls[1].Headers, calls[0].Headers)
 	neverReconnected(t, b)
 }
 
@@ -150,11 +150,11 @@ func TestHandlerThatChangesItsHeadersDoesNotChangeTheCopy(t *testing.T) {
 		if route, ok := headers["route"].(map[string]any); ok {
 			route["via"] = "changed"
 		}
-		return errDeclined
+		return rig.ErrDeclined
 	})
 	b.MustPublish(OrderCreated{}, bus.Header("region", "eu"), bus.Header("route", map[string]any{"via": "web"}))
 	parked := take(v, errorQueue, 1)[0]
-	equal(t, "headers", []any{parked.Headers["region"], parked.Headers["route"]}, []any{"eu", amqp.Table{"via": "web"}})
+	rig.Equal(t, "headers", []any{parked.Headers["region"], parked.Headers["route"]}, []any{"eu", amqp.Table{"via": "web"}})
 }
 
 // B14
@@ -171,10 +171,10 @@ func TestCopiesLoseUserIDAndCC(t *testing.T) {
 	v.Publish("orders", orderKey, m)
 
 	parked := take(v, errorQueue, 1)[0]
-	equal(t, "user id, CC and reason", []any{parked.UserId, parked.Headers["CC"], parked.Headers["warren-error"]}, []any{"", nil, "card declined"})
-	equal(t, "attempts", attempts(got.Calls()), []int{1, 2})
-	equal(t, "copies at the bystander", v.Depth("bystander"), 0)
-	equal(t, "trouble with copies", b.Log.Lines("cannot publish"), nil)
+	rig.Equal(t, "user id, CC and reason", []any{parked.UserId, parked.Headers["CC"], parked.Headers["warren-error"]}, []any{"", nil, "card declined"})
+	rig.Equal(t, "attempts", attempts(got.Calls()), []int{1, 2})
+	rig.Equal(t, "copies at the bystander", v.Depth("bystander"), 0)
+	rig.Equal(t, "trouble with copies", b.Log.Lines("cannot publish"), nil)
 }
 
 // B17
@@ -190,8 +190,8 @@ func TestHeadersAreConvertedWithoutLossOrRefusedByName(t *testing.T) {
 		bus.Header("strings", []string{"a", "b"}), bus.Header("map", map[string]any{"n": 1<<32 + 5}),
 		bus.Header("uint64", uint64(math.MaxInt64)), bus.Header("int", 1<<32+5), bus.Header("odd \xff", "text \xff"))
 	call := got.Await(1)[0]
-	equal(t, "id", call.ID, "id \xff\x00")
-	equal(t, "headers", call.Headers, map[string]any{
+	rig.Equal(t, "id", call.ID, "id \xff\x00")
+	rig.Equal(t, "headers", call.Headers, map[string]any{
 		"strings": []any{"a", "b"}, "map": map[string]any{"n": int64(1<<32 + 5)},
 		"uint64": int64(math.MaxInt64), "int": int64(1<<32 + 5), "odd \xff": "text \xff",
 	})
@@ -204,14 +204,14 @@ func TestThirtyDayDelayIsDeclaredWhole(t *testing.T) {
 	t.Parallel()
 	const retryQueue = "billing.retry_for_orders_in_2592000000_ms"
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "billing")
+	b := rig.Service(t, v.URL, "billing")
 	rig.Record(b, alwaysFail, bus.Retry(retry.Delays(30*24*time.Hour)))
 	b.MustStart()
 	b.MustPublish(OrderCreated{})
 	v.AwaitDepth(retryQueue, 1)
 	queue, err := v.Management.GetQueue(v.Name, retryQueue)
 	rig.Must(t, err)
-	equal(t, "x-message-ttl", queue.Arguments["x-message-ttl"], any(2_592_000_000.0))
+	rig.Equal(t, "x-message-ttl", queue.Arguments["x-message-ttl"], any(2_592_000_000.0))
 }
 
 // B18
@@ -246,7 +246,7 @@ func TestOversizedPublishFailsLocallyAndTheLargestPasses(t *testing.T) {
 	b := rig.New(t, v.URL, bus.Config{Service: "billing", MaxHeaderSize: 112 << 10, Retry: retry.Delays(time.Millisecond)})
 	got := rig.Record(b, func(ctx context.Context, m OrderCreated) error {
 		if m.N == 1 {
-			return failUntil(2)(ctx, m)
+			return rig.FailUntil[OrderCreated](2)(ctx, m)
 		}
 		return nil
 	})
@@ -257,8 +257,8 @@ func TestOversizedPublishFailsLocallyAndTheLargestPasses(t *testing.T) {
 	rig.WantIs(t, b.Publish(ctx, OrderCreated{}, bus.MessageID(strings.Repeat("x", 256))), bus.ErrTooLarge, bus.ErrNotSent)
 
 	b.MustPublish(OrderCreated{N: 1}, bus.Header("h", make([]byte, 112<<10-8)), bus.MessageID(strings.Repeat("x", 255)))
-	equal(t, "attempts with the largest headers", attempts(got.Await(2)), []int{1, 2})
+	rig.Equal(t, "attempts with the largest headers", attempts(got.Await(2)), []int{1, 2})
 	b.MustPublish(OrderCreated{Note: strings.Repeat("x", limit-syntax)})
-	equal(t, "the largest note", len(got.Await(3)[2].Message.Note), limit-syntax)
+	rig.Equal(t, "the largest note", len(got.Await(3)[2].Message.Note), limit-syntax)
 	neverReconnected(t, b)
 }

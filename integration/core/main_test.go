@@ -4,14 +4,11 @@ package core_test
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warren/warren/bus"
@@ -59,31 +56,7 @@ const (
 	errorQueue = "billing/orders.order_created.error"
 )
 
-var errDeclined = errors.New("card declined")
-
-func alwaysFail(context.Context, OrderCreated) error { return errDeclined }
-
-func failUntil(attempt int) func(context.Context, OrderCreated) error {
-	return func(ctx context.Context, _ OrderCreated) error {
-		if bus.MetaFrom(ctx).Attempt < attempt {
-			return errDeclined
-		}
-		return nil
-	}
-}
-
-func service(t *testing.T, url, name string) *rig.Bus {
-	t.Helper()
-	return rig.New(t, url, bus.Config{Service: name})
-}
-
-// provision declares what billing needs for OrderCreated, and leaves the work queue with no consumer.
-func provision(t *testing.T, v *harness.Vhost, opts ...bus.SubscribeOption) {
-	t.Helper()
-	b := service(t, v.URL, "billing")
-	rig.Record[OrderCreated](b, nil, opts...)
-	rig.Declare(t, v, b.Manifest().Plan)
-}
+func alwaysFail(context.Context, OrderCreated) error { return rig.ErrDeclined }
 
 func orders(n int) []OrderCreated {
 	all := make([]OrderCreated, n)
@@ -100,13 +73,6 @@ func publishOrders(t *testing.T, b *rig.Bus, n int) {
 
 func rawOrder(n int) amqp.Publishing {
 	return amqp.Publishing{MessageId: fmt.Sprint("raw-", n), Body: fmt.Appendf(nil, `{"n":%d}`, n)}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("%s (-want +got):\n%.3000s", what, diff)
-	}
 }
 
 // eachOnce checks that got is orders(n) in any order.
@@ -180,7 +146,7 @@ func closeSettled(t *testing.T, v *harness.Vhost, b *rig.Bus, queue string) {
 	t.Helper()
 	b.MustClose()
 	v.AwaitConsumers(queue, 0)
-	equal(t, "messages left in "+queue, v.Depth(queue), 0)
+	rig.Equal(t, "messages left in "+queue, v.Depth(queue), 0)
 }
 
 func neverReconnected(t *testing.T, b *rig.Bus) {

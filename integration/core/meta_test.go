@@ -23,25 +23,25 @@ import (
 func TestPublishIsPersistentJSONUnderAVersion7ID(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	provision(t, v)
-	service(t, v.URL, "orders").MustPublish(OrderCreated{N: 7})
+	rig.Provision[OrderCreated](t, v, "billing")
+	rig.Service(t, v.URL, "orders").MustPublish(OrderCreated{N: 7})
 	d := v.Drain(workQueue)[0]
-	equal(t, "the message", []any{d.Exchange, d.RoutingKey, d.ContentType, d.DeliveryMode, string(d.Body)},
+	rig.Equal(t, "the message", []any{d.Exchange, d.RoutingKey, d.ContentType, d.DeliveryMode, string(d.Body)},
 		[]any{"orders", orderKey, "application/json", amqp.Persistent, `{"n":7}`})
 	id, err := uuid.Parse(d.MessageId)
 	rig.Must(t, err)
-	equal(t, "the id's version", id.Version(), 7)
+	rig.Equal(t, "the id's version", id.Version(), 7)
 }
 
 func TestMetaShowsThePublishOptionsOnEveryAttempt(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "billing")
-	got := rig.Record(b, failUntil(2), bus.Retry(retry.Delays(time.Millisecond)))
+	b := rig.Service(t, v.URL, "billing")
+	got := rig.Record(b, rig.FailUntil[OrderCreated](2), bus.Retry(retry.Delays(time.Millisecond)))
 	b.MustStart()
 	b.MustPublish(OrderCreated{}, bus.MessageID("order-1"), bus.CorrelationID("checkout-9"), bus.Header("region", "eu"))
 	for i, call := range got.Await(2) {
-		equal(t, "Meta", call.Meta, bus.Meta{
+		rig.Equal(t, "Meta", call.Meta, bus.Meta{
 			ID: "order-1", CorrelationID: "checkout-9", Attempt: i + 1, Headers: map[string]any{"region": "eu"},
 			Type: "OrderCreated", Exchange: "orders", RoutingKey: orderKey, Queue: workQueue,
 		})
@@ -51,11 +51,11 @@ func TestMetaShowsThePublishOptionsOnEveryAttempt(t *testing.T) {
 func TestCorrelationCausationAndTenantFollowAChainThroughARetry(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	billing, shipping := service(t, v.URL, "billing"), service(t, v.URL, "shipping")
+	billing, shipping := rig.Service(t, v.URL, "billing"), rig.Service(t, v.URL, "shipping")
 	created := rig.Record(billing, func(ctx context.Context, _ OrderCreated) error { return billing.Send(ctx, ChargeCard{}) })
 	charged := rig.Record(billing, func(ctx context.Context, _ ChargeCard) error {
 		if bus.MetaFrom(ctx).Attempt == 1 {
-			return errDeclined
+			return rig.ErrDeclined
 		}
 		return bus.PublishAll(ctx, billing.Bus, []ParcelShipped{{}})
 	}, bus.Retry(retry.Delays(time.Millisecond)))
@@ -65,16 +65,16 @@ func TestCorrelationCausationAndTenantFollowAChainThroughARetry(t *testing.T) {
 
 	rig.Must(t, billing.Publish(bus.WithTenant(rig.Context(t), "acme"), OrderCreated{}, bus.Header("region", "eu")))
 	first, second, third := created.Await(1)[0], charged.Await(2)[1], shipped.Await(1)[0]
-	equal(t, "correlation ids", []string{first.CorrelationID, second.CorrelationID, third.CorrelationID}, []string{first.ID, first.ID, first.ID})
-	equal(t, "causation ids", []string{first.CausationID, second.CausationID, third.CausationID}, []string{"", first.ID, second.ID})
-	equal(t, "tenants", []string{first.Tenant, second.Tenant, third.Tenant}, []string{"acme", "acme", "acme"})
-	equal(t, "headers that were inherited", second.Headers, nil)
+	rig.Equal(t, "correlation ids", []string{first.CorrelationID, second.CorrelationID, third.CorrelationID}, []string{first.ID, first.ID, first.ID})
+	rig.Equal(t, "causation ids", []string{first.CausationID, second.CausationID, third.CausationID}, []string{"", first.ID, second.ID})
+	rig.Equal(t, "tenants", []string{first.Tenant, second.Tenant, third.Tenant}, []string{"acme", "acme", "acme"})
+	rig.Equal(t, "headers that were inherited", second.Headers, nil)
 }
 
 func TestHandlerCanStartAnotherCorrelationAndTenant(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "billing")
+	b := rig.Service(t, v.URL, "billing")
 	rig.Record(b, func(ctx context.Context, _ OrderCreated) error {
 		return b.Send(bus.WithTenant(ctx, ""), ChargeCard{}, bus.CorrelationID("payment-2"))
 	})
@@ -82,7 +82,7 @@ func TestHandlerCanStartAnotherCorrelationAndTenant(t *testing.T) {
 	b.MustStart()
 	rig.Must(t, b.Publish(bus.WithTenant(rig.Context(t), "acme"), OrderCreated{}, bus.MessageID("order-1")))
 	call := charged.Await(1)[0]
-	equal(t, "correlation, causation and tenant", []string{call.CorrelationID, call.CausationID, call.Tenant}, []string{"payment-2", "order-1", ""})
+	rig.Equal(t, "correlation, causation and tenant", []string{call.CorrelationID, call.CausationID, call.Tenant}, []string{"payment-2", "order-1", ""})
 }
 
 type xmlCodec struct{}
@@ -96,19 +96,19 @@ func (xmlCodec) Unmarshal(body []byte, message any) error     { return xml.Unmar
 func TestAnotherCodecOrVersionNeverReachesTheJSONSubscriber(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	provision(t, v)
-	b := service(t, v.URL, "billing")
+	rig.Provision[OrderCreated](t, v, "billing")
+	b := rig.Service(t, v.URL, "billing")
 	rig.Must(t, bus.Describe[OrderCreated](b.Bus, bus.Spec{Version: 2, Codec: xmlCodec{}}))
 	got := rig.Record(b, alwaysFail, bus.Retry(retry.None()))
 	b.MustStart()
 	b.MustPublish(OrderCreated{N: 3})
 
 	call := got.Await(1)[0]
-	equal(t, "the call", []any{call.RoutingKey, call.Message}, []any{orderKey + ".v2.xml", OrderCreated{N: 3}})
+	rig.Equal(t, "the call", []any{call.RoutingKey, call.Message}, []any{orderKey + ".v2.xml", OrderCreated{N: 3}})
 	parked := take(v, workQueue+".v2.xml.error", 1)[0]
-	equal(t, "the parked copy", []string{parked.ContentType, string(parked.Body)},
+	rig.Equal(t, "the parked copy", []string{parked.ContentType, string(parked.Body)},
 		[]string{"application/xml", "<OrderCreated><N>3</N><Note></Note></OrderCreated>"})
-	equal(t, "messages for the JSON subscriber", v.Depth(workQueue), 0)
+	rig.Equal(t, "messages for the JSON subscriber", v.Depth(workQueue), 0)
 }
 
 func TestMiddlewareRunsOutermostFirstAndSeesTheWholeMessage(t *testing.T) {
@@ -122,7 +122,7 @@ func TestMiddlewareRunsOutermostFirstAndSeesTheWholeMessage(t *testing.T) {
 				mu.Lock()
 				steps = append(steps, name)
 				mu.Unlock()
-				equal(t, "what "+name+" sees", []any{m.Type, m.Exchange, m.RoutingKey, m.Value, string(m.Body), m.Headers["region"]},
+				rig.Equal(t, "what "+name+" sees", []any{m.Type, m.Exchange, m.RoutingKey, m.Value, string(m.Body), m.Headers["region"]},
 					[]any{"OrderCreated", "orders", orderKey, &OrderCreated{N: 1}, `{"n":1}`, "eu"})
 				m.Headers[name] = true
 				return next(ctx, m)
@@ -135,8 +135,8 @@ func TestMiddlewareRunsOutermostFirstAndSeesTheWholeMessage(t *testing.T) {
 	got := rig.Record[OrderCreated](b, nil, bus.Use(step("own")))
 	b.MustStart()
 	b.MustPublish(OrderCreated{N: 1}, bus.Header("region", "eu"))
-	equal(t, "headers", got.Await(1)[0].Headers, map[string]any{"region": "eu", "p1": true, "p2": true, "h1": true, "h2": true, "own": true})
-	equal(t, "steps", steps, []string{"p1", "p2", "h1", "h2", "own"})
+	rig.Equal(t, "headers", got.Await(1)[0].Headers, map[string]any{"region": "eu", "p1": true, "p2": true, "h1": true, "h2": true, "own": true})
+	rig.Equal(t, "steps", steps, []string{"p1", "p2", "h1", "h2", "own"})
 }
 
 func TestMiddlewareCanStopAPublishAndSteerAFailure(t *testing.T) {
@@ -162,5 +162,5 @@ func TestMiddlewareCanStopAPublishAndSteerAFailure(t *testing.T) {
 	rig.WantIs(t, b.Send(rig.Context(t), OrderCreated{N: 1}), errVeto)
 	b.MustPublish(OrderCreated{N: 2})
 	v.AwaitDepth(errorQueue, 1)
-	equal(t, "handled", got.Messages(), []OrderCreated{{N: 2}})
+	rig.Equal(t, "handled", got.Messages(), []OrderCreated{{N: 2}})
 }

@@ -24,7 +24,7 @@ import (
 func TestCopiesBringBackWhatWasDeletedUnderThem(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "billing")
+	b := rig.Service(t, v.URL, "billing")
 	got := rig.Record(b, alwaysFail, bus.Retry(retry.Delays(time.Millisecond)))
 	b.MustStart()
 	for n, sabotage := range []func(){
@@ -37,8 +37,8 @@ func TestCopiesBringBackWhatWasDeletedUnderThem(t *testing.T) {
 		sabotage()
 		b.MustPublish(OrderCreated{N: n})
 		b.AwaitNotices(bus.Parked, n+1)
-		equal(t, "parked", ordersIn(t, v.Drain(errorQueue)), []OrderCreated{{N: n}})
-		equal(t, "calls", got.Len(), 2*(n+1))
+		rig.Equal(t, "parked", ordersIn(t, v.Drain(errorQueue)), []OrderCreated{{N: n}})
+		rig.Equal(t, "calls", got.Len(), 2*(n+1))
 	}
 }
 
@@ -71,15 +71,15 @@ func TestFullErrorQueueLeavesTheMessageUnacknowledgedUntilThereIsRoom(t *testing
 	b.Log.Await("cannot publish a failed message's copy")
 	rig.WantText(t, b.Close(rig.Within(t, 300*time.Millisecond)), "gave up")
 	v.AwaitDepth(workQueue, 1)
-	equal(t, "calls", got.Len(), 1)
+	rig.Equal(t, "calls", got.Len(), 1)
 
 	b, got = start()
 	b.Log.Await("cannot publish a failed message's copy")
 	parked := v.Drain(errorQueue)
 	b.AwaitNotices(bus.Parked, 1)
-	equal(t, "the message is parked", distinct(ordersIn(t, append(parked, v.Drain(errorQueue)...)))[7], true)
+	rig.Equal(t, "the message is parked", distinct(ordersIn(t, append(parked, v.Drain(errorQueue)...)))[7], true)
 	closeSettled(t, v, b, workQueue)
-	equal(t, "calls after the restart", got.Len(), 1)
+	rig.Equal(t, "calls after the restart", got.Len(), 1)
 }
 
 // B01
@@ -90,12 +90,12 @@ func TestCutBeforeTheCopyIsConfirmedLosesNothing(t *testing.T) {
 			t.Parallel()
 			v := harness.NewVhost(t)
 			proxy, gate := v.Proxy(), rig.NewGate(t)
-			b := rig.New(t, proxy.URL+patientLink, bus.Config{Service: "billing", Retry: retry.None()})
+			b := rig.New(t, proxy.URL+rig.PatientLink, bus.Config{Service: "billing", Retry: retry.None()})
 			got := rig.Record(b, func(ctx context.Context, m OrderCreated) error {
 				if m.N == 1 {
-					return errors.Join(errDeclined, gate.Wait(ctx))
+					return errors.Join(rig.ErrDeclined, gate.Wait(ctx))
 				}
-				return errDeclined
+				return rig.ErrDeclined
 			}, bus.Prefetch(4))
 			b.MustStart()
 			b.MustPublish(OrderCreated{N: 0}) // opens the way to the error queue
@@ -117,9 +117,9 @@ func TestCutBeforeTheCopyIsConfirmedLosesNothing(t *testing.T) {
 			proxy.Up()
 
 			again := got.Await(3)[2]
-			equal(t, "id, attempt and redelivered", []any{again.ID, again.Attempt, again.Redelivered}, []any{"order-1", 1, true})
+			rig.Equal(t, "id, attempt and redelivered", []any{again.ID, again.Attempt, again.Redelivered}, []any{"order-1", 1, true})
 			closeSettled(t, v, b, workQueue)
-			equal(t, "parked", distinct(ordersIn(t, v.Drain(errorQueue))), map[int]bool{1: true})
+			rig.Equal(t, "parked", distinct(ordersIn(t, v.Drain(errorQueue))), map[int]bool{1: true})
 		})
 	}
 }
@@ -128,7 +128,7 @@ func TestCutBeforeTheCopyIsConfirmedLosesNothing(t *testing.T) {
 func TestMessageThatIsNeverAcknowledgedEndsInTheErrorQueueAndStaysThere(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	provision(t, v)
+	rig.Provision[OrderCreated](t, v, "billing")
 	v.Publish("orders", orderKey, rawOrder(7))
 	takeAndHangUp := func(queue string) {
 		v.AwaitDepth(queue, 1)
@@ -137,7 +137,7 @@ func TestMessageThatIsNeverAcknowledgedEndsInTheErrorQueueAndStaysThere(t *testi
 		rig.Must(t, err)
 		_, found, err := ch.Get(queue, false)
 		rig.Must(t, err)
-		equal(t, "a message is in "+queue, found, true)
+		rig.Equal(t, "a message is in "+queue, found, true)
 		rig.Must(t, conn.Close())
 	}
 	for range 21 {
@@ -146,7 +146,7 @@ func TestMessageThatIsNeverAcknowledgedEndsInTheErrorQueueAndStaysThere(t *testi
 	for range 25 {
 		takeAndHangUp(errorQueue)
 	}
-	equal(t, "parked", ordersIn(t, take(v, errorQueue, 1)), []OrderCreated{{N: 7}})
+	rig.Equal(t, "parked", ordersIn(t, take(v, errorQueue, 1)), []OrderCreated{{N: 7}})
 }
 
 const (
@@ -182,8 +182,8 @@ func TestMessageThatKillsTheProcessReachesTheErrorQueueAlone(t *testing.T) {
 	t.Parallel()
 	const n, deliveries = 201, 21
 	v := harness.NewVhost(t)
-	provision(t, v)
-	publishOrders(t, service(t, v.URL, "orders"), n)
+	rig.Provision[OrderCreated](t, v, "billing")
+	publishOrders(t, rig.Service(t, v.URL, "orders"), n)
 	ledger := filepath.Join(t.TempDir(), "ledger")
 	rig.Must(t, os.WriteFile(ledger, nil, 0o600))
 	self, err := os.Executable()
@@ -221,8 +221,8 @@ func TestMessageThatKillsTheProcessReachesTheErrorQueueAlone(t *testing.T) {
 		}
 		return nil
 	})
-	equal(t, "parked", ordersIn(t, v.Drain(errorQueue)), []OrderCreated{{N: poison}})
-	equal(t, "messages seen", len(calls), n)
+	rig.Equal(t, "parked", ordersIn(t, v.Drain(errorQueue)), []OrderCreated{{N: poison}})
+	rig.Equal(t, "messages seen", len(calls), n)
 	if deaths := calls[strconv.Itoa(poison)]; deaths > deliveries {
 		t.Errorf("the process died %d times, want at most %d", deaths, deliveries)
 	}

@@ -34,10 +34,10 @@ func TestNoDeclareWorksWithoutConfigurePermission(t *testing.T) {
 	b.MustPublish(OrderCreated{})
 	b.MustPublish(ParcelShipped{})
 	rig.WantText(t, reason(take(v, errorQueue, 1)[0]), "card declined")
-	equal(t, "unrouted events", v.Depth("billing.unrouted"), 1)
+	rig.Equal(t, "unrouted events", v.Depth("billing.unrouted"), 1)
 	closeSettled(t, v, b, workQueue)
-	equal(t, "attempts", attempts(got.Calls()), []int{1, 2})
-	equal(t, "refusals in the log", b.Log.Lines("permission"), nil)
+	rig.Equal(t, "attempts", attempts(got.Calls()), []int{1, 2})
+	rig.Equal(t, "refusals in the log", b.Log.Lines("permission"), nil)
 }
 
 func TestNoDeclareOnAnEmptyBrokerSaysWhatIsMissingAndDeclaresNothing(t *testing.T) {
@@ -49,7 +49,7 @@ func TestNoDeclareOnAnEmptyBrokerSaysWhatIsMissingAndDeclaresNothing(t *testing.
 	err := b.Publish(rig.Context(t), OrderCreated{})
 	rig.WantIs(t, err, bus.ErrNotSent)
 	rig.WantText(t, err, "no exchange 'orders'")
-	equal(t, "entities", declared(t, v), nil)
+	rig.Equal(t, "entities", rig.Declared(t, v), nil)
 
 	rig.Declare(t, v, b.Manifest().Plan)
 	b.MustStart()
@@ -62,14 +62,14 @@ func TestCopyWaitsUnacknowledgedForAMissingRetryQueue(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
 	b := rig.New(t, v.URL, bus.Config{Service: "billing", NoDeclare: true, Retry: retry.Delays(time.Millisecond)})
-	got := rig.Record(b, failUntil(2))
+	got := rig.Record(b, rig.FailUntil[OrderCreated](2))
 	rig.Declare(t, v, b.Manifest().Eager())
 	b.MustStart()
 	b.MustPublish(OrderCreated{})
 	b.Log.Await("cannot publish a failed message's copy")
 
 	rig.Declare(t, v, b.Manifest().Plan)
-	equal(t, "attempts", attempts(got.Await(2)), []int{1, 2})
+	rig.Equal(t, "attempts", attempts(got.Await(2)), []int{1, 2})
 }
 
 func TestForbiddenRetryExchangeParksTheMessageWithBothReasons(t *testing.T) {
@@ -79,7 +79,7 @@ func TestForbiddenRetryExchangeParksTheMessageWithBothReasons(t *testing.T) {
 	b.MustPublish(OrderCreated{})
 	rig.WantText(t, reason(take(v, errorQueue, 1)[0]), "card declined", "not retried", "billing.retry")
 	closeSettled(t, v, b, workQueue)
-	equal(t, "calls", got.Len(), 1)
+	rig.Equal(t, "calls", got.Len(), 1)
 }
 
 func TestBrokerParksAMessageWhoseCopiesAreForbidden(t *testing.T) {
@@ -89,9 +89,9 @@ func TestBrokerParksAMessageWhoseCopiesAreForbidden(t *testing.T) {
 	publishOrders(t, b, 40)
 	parked := take(v, errorQueue, 40)
 	eachOnce(t, ordersIn(t, parked), 40)
-	equal(t, "why the broker parked it", parked[0].Headers["x-first-death-reason"], any("rejected"))
+	rig.Equal(t, "why the broker parked it", parked[0].Headers["x-first-death-reason"], any("rejected"))
 	closeSettled(t, v, b, workQueue)
-	equal(t, "calls", got.Len(), 40)
+	rig.Equal(t, "calls", got.Len(), 40)
 }
 
 func TestClassicQueueKeepsAMessageWhoseCopiesAreForbidden(t *testing.T) {
@@ -102,13 +102,13 @@ func TestClassicQueueKeepsAMessageWhoseCopiesAreForbidden(t *testing.T) {
 	b.Log.Await("cannot be parked")
 	b.MustClose()
 	v.AwaitDepth(workQueue, 1)
-	equal(t, "calls", got.Len(), 1)
+	rig.Equal(t, "calls", got.Len(), 1)
 }
 
 func TestMissingOrForbiddenExchangeHarmsNoOther(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	provision(t, v)
+	rig.Provision[OrderCreated](t, v, "billing")
 	rig.Declare(t, v, topology.Planner{}.Exchange("shipping"))
 	b := rig.New(t, v.NewUser(harness.Permissions{Write: "^(orders|billing)$"}).URL, bus.Config{Service: "orders", NoDeclare: true})
 	ctx := rig.Context(t)
@@ -121,7 +121,7 @@ func TestMissingOrForbiddenExchangeHarmsNoOther(t *testing.T) {
 		rig.WantText(t, missing, "no exchange 'billing'")
 	}
 	rig.Must(t, rig.Receive(t, good))
-	equal(t, "messages", v.Depth(workQueue), 1000)
+	rig.Equal(t, "messages", v.Depth(workQueue), 1000)
 	neverReconnected(t, b)
 }
 
@@ -133,23 +133,23 @@ func (OrderVoided) MessageNamespace() string { return "orders" }
 func TestForbiddenRoutingKeyFailsOnlyItsOwnPublishes(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	provision(t, v)
+	rig.Provision[OrderCreated](t, v, "billing")
 	response, err := v.Management.UpdateTopicPermissionsIn(v.Name, v.Username, rabbithole.TopicPermissions{Exchange: "orders", Write: "created", Read: ".*"})
 	rig.Must(t, err)
 	rig.Must(t, response.Body.Close())
-	b := service(t, v.URL, "orders")
+	b := rig.Service(t, v.URL, "orders")
 
 	events := []any{OrderCreated{N: 0}, OrderVoided{}, OrderCreated{N: 1}, OrderVoided{}, OrderCreated{N: 2}}
 	failed := failures(t, bus.PublishAll(rig.Context(t), b.Bus, events))
-	equal(t, "failed events", indexes(failed), []int{1, 3})
+	rig.Equal(t, "failed events", indexes(failed), []int{1, 3})
 	rig.WantText(t, failed[0].Err, "denied permission", "orders.order_voided")
-	equal(t, "distinct messages", len(distinct(ordersIn(t, v.Drain(workQueue)))), 3)
+	rig.Equal(t, "distinct messages", len(distinct(ordersIn(t, v.Drain(workQueue)))), 3)
 }
 
 func TestMissingPermissionFailsStartAtOnce(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.NewUser(harness.Permissions{Write: ".*", Read: ".*"}).URL, "billing")
+	b := rig.Service(t, v.NewUser(harness.Permissions{Write: ".*", Read: ".*"}).URL, "billing")
 	rig.Record[OrderCreated](b, nil)
 	ctx := rig.Context(t)
 	rig.WantText(t, b.Start(ctx), "denied permission", "exchange")
@@ -159,8 +159,8 @@ func TestMissingPermissionFailsStartAtOnce(t *testing.T) {
 func TestPublisherThatMayNotStoreItsManifestStillPublishes(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	provision(t, v)
-	b := service(t, v.NewUser(harness.Permissions{Configure: "^orders$", Write: "^orders$"}).URL, "shop")
+	rig.Provision[OrderCreated](t, v, "billing")
+	b := rig.Service(t, v.NewUser(harness.Permissions{Configure: "^orders$", Write: "^orders$"}).URL, "shop")
 	b.MustStart()
 	b.MustPublish(OrderCreated{})
 	b.Log.Await("cannot store the manifest")

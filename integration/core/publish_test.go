@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -17,16 +16,6 @@ import (
 	"github.com/warren/warren/integration/rig"
 	"github.com/warren/warren/topology"
 )
-
-func concurrently(n int, call func(i int) error) []error {
-	errs := make([]error, n)
-	var calls sync.WaitGroup
-	for i := range n {
-		calls.Go(func() { errs[i] = call(i) })
-	}
-	calls.Wait()
-	return errs
-}
 
 func distinct(messages []OrderCreated) map[int]bool {
 	seen := map[int]bool{}
@@ -52,43 +41,43 @@ func indexes(failed []bus.FailedEvent) []int {
 func TestCommandThatNobodyReceivesIsUnroutable(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "orders")
+	b := rig.Service(t, v.URL, "orders")
 	err := b.Send(rig.Context(t), ChargeCard{})
 	rig.WantIs(t, err, bus.ErrUnroutable)
 	rig.WantText(t, err, "billing.charge_card")
-	equal(t, "the unrouted queue exists", v.HasQueue("orders.unrouted"), false)
+	rig.Equal(t, "the unrouted queue exists", v.HasQueue("orders.unrouted"), false)
 }
 
 func TestEventThatNobodyHearsIsKeptAndLoggedOnce(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "orders")
+	b := rig.Service(t, v.URL, "orders")
 	for n := range 3 {
 		b.MustPublish(OrderCreated{N: n}, bus.MessageID(fmt.Sprint("order-", n)))
 	}
 	kept := v.Drain("orders.unrouted")
-	equal(t, "kept events", ordersIn(t, kept), orders(3))
-	equal(t, "the first", []any{kept[0].MessageId, kept[0].Headers["warren-exchange"], kept[0].Headers["warren-routing-key"]}, []any{"order-0", "orders", orderKey})
-	equal(t, "warnings", len(b.Log.Lines("nobody subscribes")), 1)
-	equal(t, "notices", len(b.Notices(bus.Unrouted)), 3)
+	rig.Equal(t, "kept events", ordersIn(t, kept), orders(3))
+	rig.Equal(t, "the first", []any{kept[0].MessageId, kept[0].Headers["warren-exchange"], kept[0].Headers["warren-routing-key"]}, []any{"order-0", "orders", orderKey})
+	rig.Equal(t, "warnings", len(b.Log.Lines("nobody subscribes")), 1)
+	rig.Equal(t, "notices", len(b.Notices(bus.Unrouted)), 3)
 
 	v.DeleteQueue("orders.unrouted")
 	b.MustPublish(OrderCreated{})
-	equal(t, "events kept after the queue was deleted", v.Depth("orders.unrouted"), 1)
+	rig.Equal(t, "events kept after the queue was deleted", v.Depth("orders.unrouted"), 1)
 }
 
 func TestDropUnroutedKeepsNothingButStillReachesSubscribers(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "orders")
+	b := rig.Service(t, v.URL, "orders")
 	rig.Must(t, bus.Publishes[OrderCreated](b.Bus, bus.DropUnrouted()))
 	b.MustPublish(OrderCreated{N: 1})
-	equal(t, "the unrouted queue exists", v.HasQueue("orders.unrouted"), false)
+	rig.Equal(t, "the unrouted queue exists", v.HasQueue("orders.unrouted"), false)
 	rig.WantIs(t, b.Send(rig.Context(t), OrderCreated{}), bus.ErrUnroutable)
 
-	provision(t, v)
+	rig.Provision[OrderCreated](t, v, "billing")
 	b.MustPublish(OrderCreated{N: 2})
-	equal(t, "delivered", ordersIn(t, v.Drain(workQueue)), []OrderCreated{{N: 2}})
+	rig.Equal(t, "delivered", ordersIn(t, v.Drain(workQueue)), []OrderCreated{{N: 2}})
 }
 
 // B02. With one id, a return cannot be told from its neighbours by the id.
@@ -98,9 +87,9 @@ func TestExactlyTheUnroutableCommandsSaySo(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			v := harness.NewVhost(t)
-			provision(t, v)
-			b, ctx := service(t, v.URL, "orders"), rig.Context(t)
-			errs := concurrently(200, func(i int) error {
+			rig.Provision[OrderCreated](t, v, "billing")
+			b, ctx := rig.Service(t, v.URL, "orders"), rig.Context(t)
+			errs := rig.Concurrently(200, func(i int) error {
 				if i%2 == 1 {
 					return b.Send(ctx, OrderVoided{}, opts...)
 				}
@@ -120,17 +109,17 @@ func TestOneIDInFlightTwiceIsDeliveredTwiceUnchanged(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
 	proxy := v.Proxy()
-	billing, b, ctx := service(t, v.URL, "billing"), service(t, proxy.URL, "orders"), rig.Context(t)
+	billing, b, ctx := rig.Service(t, v.URL, "billing"), rig.Service(t, proxy.URL, "orders"), rig.Context(t)
 	got := rig.Record[OrderCreated](billing, nil)
 	billing.MustStart()
 	b.MustPublish(OrderCreated{})
 
 	proxy.HoldReplies()
 	published := rig.Go(func() []error {
-		return concurrently(2, func(int) error { return b.Publish(ctx, OrderCreated{}, bus.MessageID("same")) })
+		return rig.Concurrently(2, func(int) error { return b.Publish(ctx, OrderCreated{}, bus.MessageID("same")) })
 	})
 	for _, call := range got.Await(3)[1:] {
-		equal(t, "id and headers", []any{call.ID, len(call.Headers)}, []any{"same", 0})
+		rig.Equal(t, "id and headers", []any{call.ID, len(call.Headers)}, []any{"same", 0})
 	}
 	proxy.Heal()
 	rig.Must(t, errors.Join(rig.Receive(t, published)...))
@@ -139,12 +128,12 @@ func TestOneIDInFlightTwiceIsDeliveredTwiceUnchanged(t *testing.T) {
 func TestQueueThatRefusesAMessageFailsThePublishOnce(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	provision(t, v)
+	rig.Provision[OrderCreated](t, v, "billing")
 	rig.Declare(t, v, topology.Plan{
 		Queues:   []topology.Queue{{Name: "full", Durable: true, Arguments: topology.Arguments{"x-max-length": int64(0), "x-overflow": "reject-publish"}}},
 		Bindings: []topology.Binding{{Source: "orders", Destination: "full", RoutingKey: orderKey}},
 	})
-	err := service(t, v.URL, "orders").Publish(rig.Context(t), OrderCreated{})
+	err := rig.Service(t, v.URL, "orders").Publish(rig.Context(t), OrderCreated{})
 	rig.WantIs(t, err, bus.ErrUnconfirmed)
 	rig.WantText(t, err, "a queue refused the message")
 	v.AwaitDepth(workQueue, 1)
@@ -163,56 +152,55 @@ func withAndWithoutMiddleware(t *testing.T, test func(*testing.T, *harness.Vhost
 	}
 }
 
-// overWindow is more than the 512 publishes that may be unconfirmed at a time.
-const overWindow = 700
+// overWindow is more publishes than may be unconfirmed at a time.
+const overWindow = rig.PublishWindow + 200
 
 func TestBatchLargerThanTheWindowArrivesInOrder(t *testing.T) {
 	withAndWithoutMiddleware(t, func(t *testing.T, v *harness.Vhost, config bus.Config) {
-		provision(t, v)
+		rig.Provision[OrderCreated](t, v, "billing")
 		b := rig.New(t, v.URL, config)
 		rig.Must(t, bus.PublishAll(rig.Context(t), b.Bus, orders(overWindow), bus.CorrelationID("import-1"), bus.Header("region", "eu")))
 		all := takeAll(t, v, workQueue)
-		equal(t, "order", ordersIn(t, all), orders(overWindow))
+		rig.Equal(t, "order", ordersIn(t, all), orders(overWindow))
 		ids := pluck(all, func(d amqp.Delivery) string { return d.MessageId })
 		slices.Sort(ids)
-		equal(t, "distinct ids", len(slices.Compact(ids)), overWindow)
+		rig.Equal(t, "distinct ids", len(slices.Compact(ids)), overWindow)
 		last := all[len(all)-1]
-		equal(t, "the last event's options", []any{last.CorrelationId, last.Headers["region"]}, []any{"import-1", "eu"})
+		rig.Equal(t, "the last event's options", []any{last.CorrelationId, last.Headers["region"]}, []any{"import-1", "eu"})
 	})
 }
 
 func TestConcurrentUnroutedBatchesAreKeptWhole(t *testing.T) {
 	withAndWithoutMiddleware(t, func(t *testing.T, v *harness.Vhost, config bus.Config) {
 		b, ctx, all := rig.New(t, v.URL, config), rig.Context(t), orders(2*overWindow)
-		rig.Must(t, errors.Join(concurrently(2, func(i int) error { return bus.PublishAll(ctx, b.Bus, all[i*overWindow:][:overWindow]) })...))
+		rig.Must(t, errors.Join(rig.Concurrently(2, func(i int) error { return bus.PublishAll(ctx, b.Bus, all[i*overWindow:][:overWindow]) })...))
 		eachOnce(t, ordersIn(t, takeAll(t, v, "orders.unrouted")), len(all))
 	})
 }
 
 func TestBatchErrorListsExactlyTheEventsThatFailed(t *testing.T) {
 	withAndWithoutMiddleware(t, func(t *testing.T, v *harness.Vhost, config bus.Config) {
-		provision(t, v)
+		rig.Provision[OrderCreated](t, v, "billing")
 		config.MaxBodySize = 100
 		b := rig.New(t, v.URL, config)
 		err := bus.PublishAll(rig.Context(t), b.Bus, []any{
 			OrderCreated{N: 0}, OrderCreated{Note: strings.Repeat("x", 100)}, nil, &OrderCreated{N: 1}, 42, OrderVoided{},
 		})
 		failed := failures(t, err)
-		equal(t, "failed events", indexes(failed), []int{1, 2, 4})
+		rig.Equal(t, "failed events", indexes(failed), []int{1, 2, 4})
 		rig.WantIs(t, failed[0].Err, bus.ErrNotSent, bus.ErrTooLarge)
 		rig.WantIs(t, err, bus.ErrNotSent, bus.ErrTooLarge)
 		rig.WantText(t, err, "3 of 6", "index 1")
-		equal(t, "delivered", ordersIn(t, v.Drain(workQueue)), orders(2))
-		equal(t, "unrouted", v.Depth("orders.unrouted"), 1)
+		rig.Equal(t, "delivered", ordersIn(t, v.Drain(workQueue)), orders(2))
+		rig.Equal(t, "unrouted", v.Depth("orders.unrouted"), 1)
 	})
 }
 
 func TestBatchWithoutConfirmsStopsAtTheWindowAndTellsWhatMayHaveArrived(t *testing.T) {
 	withAndWithoutMiddleware(t, func(t *testing.T, v *harness.Vhost, config bus.Config) {
-		const window = 512
-		provision(t, v)
+		rig.Provision[OrderCreated](t, v, "billing")
 		proxy := v.Proxy()
-		b := rig.New(t, proxy.URL+patientLink, config)
+		b := rig.New(t, proxy.URL+rig.PatientLink, config)
 		b.MustPublish(OrderCreated{})
 		v.Drain(workQueue)
 
@@ -220,15 +208,15 @@ func TestBatchWithoutConfirmsStopsAtTheWindowAndTellsWhatMayHaveArrived(t *testi
 		ctx, cancel := context.WithCancel(rig.Context(t))
 		defer cancel()
 		published := rig.Go(func() error { return bus.PublishAll(ctx, b.Bus, orders(overWindow)) })
-		v.AwaitDepth(workQueue, window)
+		v.AwaitDepth(workQueue, rig.PublishWindow)
 		cancel()
 		failed := failures(t, rig.Receive(t, published))
-		equal(t, "failed events", len(failed), overWindow)
+		rig.Equal(t, "failed events", len(failed), overWindow)
 		for i, d := range takeAll(t, v, workQueue) {
 			rig.WantIs(t, failed[i].Err, bus.ErrUnconfirmed, context.Canceled)
-			equal(t, "the id to resend under", failed[i].ID, d.MessageId)
+			rig.Equal(t, "the id to resend under", failed[i].ID, d.MessageId)
 		}
-		for _, unsent := range failed[window:] {
+		for _, unsent := range failed[rig.PublishWindow:] {
 			rig.WantIs(t, unsent.Err, bus.ErrNotSent, context.Canceled)
 		}
 
@@ -243,9 +231,9 @@ func TestBatchWithoutConfirmsStopsAtTheWindowAndTellsWhatMayHaveArrived(t *testi
 
 func TestBatchSurvivesACut(t *testing.T) {
 	withAndWithoutMiddleware(t, func(t *testing.T, v *harness.Vhost, config bus.Config) {
-		provision(t, v)
+		rig.Provision[OrderCreated](t, v, "billing")
 		proxy := v.Proxy()
-		b, ctx := rig.New(t, proxy.URL+patientLink, config), rig.Context(t)
+		b, ctx := rig.New(t, proxy.URL+rig.PatientLink, config), rig.Context(t)
 		b.MustPublish(OrderCreated{})
 		proxy.HoldReplies()
 		published := rig.Go(func() error { return bus.PublishAll(ctx, b.Bus, orders(overWindow)) })
@@ -253,6 +241,6 @@ func TestBatchSurvivesACut(t *testing.T) {
 		proxy.Cut()
 		proxy.Heal()
 		rig.Must(t, rig.Receive(t, published))
-		equal(t, "distinct events", len(distinct(ordersIn(t, takeAll(t, v, workQueue)))), overWindow)
+		rig.Equal(t, "distinct events", len(distinct(ordersIn(t, takeAll(t, v, workQueue)))), overWindow)
 	})
 }

@@ -15,21 +15,6 @@ import (
 	"github.com/warren/warren/retry"
 )
 
-// patientLink ends a URL, so that the bus outwaits a proxy that holds its link.
-const patientLink = "?heartbeat=60"
-
-// slack is what a loaded machine may add to a promised time.
-const slack = 5 * time.Second
-
-func within(t *testing.T, what string, began time.Time, promised time.Duration) {
-	t.Helper()
-	took := time.Since(began)
-	t.Logf("%s took %v (promised: %v)", what, took.Round(time.Millisecond), promised)
-	if took > promised+slack {
-		t.Errorf("%s took %v, want about %v at most", what, took, promised)
-	}
-}
-
 // echo is a billing that hears its own orders.
 type echo struct {
 	*rig.Bus
@@ -69,7 +54,7 @@ func TestTrafficResumesAfterACut(t *testing.T) {
 		began := time.Now()
 		proxy.Cut()
 		b.roundTrip()
-		within(t, "resuming after a cut", began, 500*time.Millisecond)
+		rig.WantTimely(t, "resuming after a cut", began, 500*time.Millisecond)
 		b.AwaitNotices(bus.Reconnected, 2*cuts)
 		b.AwaitHealthy()
 	}
@@ -103,7 +88,7 @@ func TestTrafficResumesAfterALongOutage(t *testing.T) {
 	proxy.Up()
 	began := time.Now()
 	b.roundTrip()
-	within(t, "resuming after an outage", began, 2500*time.Millisecond)
+	rig.WantTimely(t, "resuming after an outage", began, 2500*time.Millisecond)
 }
 
 func TestBlackHoleIsNoticedWhileCallsKeepTheirDeadlines(t *testing.T) {
@@ -117,14 +102,14 @@ func TestBlackHoleIsNoticedWhileCallsKeepTheirDeadlines(t *testing.T) {
 	keepsDeadline := func(what string, event any, outcome error) {
 		began := time.Now()
 		rig.WantIs(t, b.Publish(rig.Within(t, deadline), event), outcome, context.DeadlineExceeded)
-		within(t, what, began, deadline)
+		rig.WantTimely(t, what, began, deadline)
 	}
 	keepsDeadline("a publish", OrderCreated{}, bus.ErrUnconfirmed)
 	keepsDeadline("a publish that must declare", ParcelShipped{}, bus.ErrNotSent)
 
 	harness.EventuallyEqual(t, "lost connections", 2, func() int { return len(b.Log.Lines("lost the connection")) })
 	b.Log.Await("not even a heartbeat")
-	within(t, "noticing a black hole", silentSince, 10*time.Second)
+	rig.WantTimely(t, "noticing a black hole", silentSince, 10*time.Second)
 	rig.WantText(t, b.Health(), "is down")
 	keepsDeadline("a publish that must connect", OrderCreated{}, bus.ErrNotSent)
 
@@ -132,15 +117,15 @@ func TestBlackHoleIsNoticedWhileCallsKeepTheirDeadlines(t *testing.T) {
 	proxy.Heal()
 	began := time.Now()
 	b.roundTrip()
-	within(t, "resuming after a black hole", began, 2500*time.Millisecond)
+	rig.WantTimely(t, "resuming after a black hole", began, 2500*time.Millisecond)
 }
 
 func TestIdleLinkIsNotTakenForASilentOne(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "billing")
+	b := rig.Service(t, v.URL, "billing")
 	// The retry leaves both connections with nothing but heartbeats for longer than the limit on silence.
-	got := rig.Record(b, failUntil(2), bus.Retry(retry.Delays(11*time.Second)))
+	got := rig.Record(b, rig.FailUntil[OrderCreated](2), bus.Retry(retry.Delays(11*time.Second)))
 	b.MustStart()
 	b.MustPublish(OrderCreated{})
 	got.Await(2)
@@ -150,9 +135,9 @@ func TestIdleLinkIsNotTakenForASilentOne(t *testing.T) {
 func TestLostConfirmIsResentUnderTheSameID(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	provision(t, v)
+	rig.Provision[OrderCreated](t, v, "billing")
 	proxy := v.Proxy()
-	b, ctx := service(t, proxy.URL+patientLink, "orders"), rig.Context(t)
+	b, ctx := rig.Service(t, proxy.URL+rig.PatientLink, "orders"), rig.Context(t)
 	b.MustPublish(OrderCreated{})
 	v.Drain(workQueue)
 	proxy.HoldReplies()
@@ -162,7 +147,7 @@ func TestLostConfirmIsResentUnderTheSameID(t *testing.T) {
 	proxy.Heal()
 	rig.Must(t, rig.Receive(t, published))
 	both := take(v, workQueue, 2)
-	equal(t, "the second id", both[1].MessageId, both[0].MessageId)
+	rig.Equal(t, "the second id", both[1].MessageId, both[0].MessageId)
 }
 
 // B03
@@ -170,13 +155,13 @@ func TestEveryResultOfABurstAcrossCutsIsTrue(t *testing.T) {
 	t.Parallel()
 	const publishers, each = 32, 100
 	v := harness.NewVhost(t)
-	provision(t, v)
+	rig.Provision[OrderCreated](t, v, "billing")
 	proxy := v.Proxy()
-	b := service(t, proxy.URL, "orders")
+	b := rig.Service(t, proxy.URL, "orders")
 	results := make([]error, publishers*each)
 	var confirmed, failed atomic.Int32
 	var outage sync.Once
-	concurrently(publishers, func(p int) error {
+	rig.Concurrently(publishers, func(p int) error {
 		for n := p * each; n < (p+1)*each; n++ {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			results[n] = b.Publish(ctx, OrderCreated{N: n})
@@ -214,10 +199,10 @@ func TestConsumingAcrossCutsLosesNothing(t *testing.T) {
 	t.Parallel()
 	const n = 1200
 	v := harness.NewVhost(t)
-	provision(t, v)
-	publishOrders(t, service(t, v.URL, "orders"), n)
+	rig.Provision[OrderCreated](t, v, "billing")
+	publishOrders(t, rig.Service(t, v.URL, "orders"), n)
 	proxy := v.Proxy()
-	b := service(t, proxy.URL, "billing")
+	b := rig.Service(t, proxy.URL, "billing")
 	var calls atomic.Int32
 	succeeded := rig.NewRecorder[OrderCreated](t)
 	rig.Record(b, func(ctx context.Context, m OrderCreated) error {
@@ -225,20 +210,20 @@ func TestConsumingAcrossCutsLosesNothing(t *testing.T) {
 			proxy.Cut()
 		}
 		if m.N%10 == 0 && bus.MetaFrom(ctx).Attempt == 1 {
-			return errDeclined
+			return rig.ErrDeclined
 		}
 		return succeeded.Wrap(nil)(ctx, m)
 	}, bus.Retry(retry.Delays(time.Millisecond)))
 	b.MustStart()
 	harness.EventuallyEqual(t, "distinct successes", n, func() int { return len(distinct(succeeded.Messages())) })
-	equal(t, "parked messages", v.Depth(errorQueue), 0)
+	rig.Equal(t, "parked messages", v.Depth(errorQueue), 0)
 }
 
 func TestHandlerFromALostConnectionAcknowledgesNothingOnTheNewOne(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
 	proxy, gate := v.Proxy(), rig.NewGate(t)
-	b := service(t, proxy.URL, "billing")
+	b := rig.Service(t, proxy.URL, "billing")
 	got := rig.Record(b, func(ctx context.Context, _ OrderCreated) error {
 		if !bus.MetaFrom(ctx).Redelivered {
 			return gate.Wait(ctx)
@@ -262,7 +247,7 @@ func TestTenSubscriptionsResumeOnceEachAfterCutsDuringRedeclaration(t *testing.T
 	const groups = 10
 	v := harness.NewVhost(t)
 	proxy := v.Proxy()
-	b, got := service(t, proxy.URL, "billing"), rig.NewRecorder[OrderCreated](t)
+	b, got := rig.Service(t, proxy.URL, "billing"), rig.NewRecorder[OrderCreated](t)
 	var cutsLeft atomic.Int32
 	for i := range groups {
 		rig.Must(t, bus.Subscribe(b.Bus, got.Wrap(nil), bus.Group(fmt.Sprint("g", i)), bus.Prefetch(4), bus.OnListening(func(on bool) {
@@ -286,5 +271,5 @@ func TestTenSubscriptionsResumeOnceEachAfterCutsDuringRedeclaration(t *testing.T
 	for _, call := range got.Calls() {
 		queues[call.Queue] = true
 	}
-	equal(t, "calls and queues", []int{got.Len(), len(queues)}, []int{groups, groups})
+	rig.Equal(t, "calls and queues", []int{got.Len(), len(queues)}, []int{groups, groups})
 }

@@ -19,7 +19,7 @@ import (
 
 func TestWhatVanishesWithNoSignComesBackWithinThirtySeconds(t *testing.T) {
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "billing")
+	b := rig.Service(t, v.URL, "billing")
 	orders, parcels := rig.Record[OrderCreated](b, nil), rig.Record[ParcelShipped](b, nil)
 	b.MustStart()
 	rig.Must(t, v.Channel().QueueUnbind(workQueue, orderKey, "orders", nil))
@@ -30,9 +30,9 @@ func TestWhatVanishesWithNoSignComesBackWithinThirtySeconds(t *testing.T) {
 	t.Parallel() // only now, so that the interval passes while other tests run
 
 	late := time.Since(removed)
-	awaitDeclared(t, v, entities(b.Manifest().Eager()))
-	within(t, "the repair", removed, max(30*time.Second, late))
-	publisher := service(t, v.URL, "shop")
+	rig.AwaitDeclared(t, v, rig.Entities(b.Manifest().Eager()))
+	rig.WantTimely(t, "the repair", removed, max(30*time.Second, late))
+	publisher := rig.Service(t, v.URL, "shop")
 	publisher.MustPublish(OrderCreated{})
 	publisher.MustPublish(ParcelShipped{})
 	orders.Await(1)
@@ -43,7 +43,7 @@ func TestWhatVanishesWithNoSignComesBackWithinThirtySeconds(t *testing.T) {
 func TestDeletedQueueAndExchangeAreReportedAndRepaired(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "billing")
+	b := rig.Service(t, v.URL, "billing")
 	orders, charges := rig.Record[OrderCreated](b, nil), rig.Record[ChargeCard](b, nil)
 	b.MustStart()
 	awaitBinding := func() {
@@ -66,7 +66,7 @@ func TestDeletedQueueAndExchangeAreReportedAndRepaired(t *testing.T) {
 	b.Log.Await("the exchange is gone")
 	began := time.Now()
 	awaitBinding()
-	within(t, "binding again after a publish found the exchange gone", began, 0)
+	rig.WantTimely(t, "binding again after a publish found the exchange gone", began, 0)
 	b.MustPublish(OrderCreated{N: 2})
 
 	// The event that met the fault was either delivered or kept.
@@ -87,12 +87,12 @@ func TestExchangeDeletedUnderBusyPublishersFailsAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	const rounds, publishers, each = 10, 32, 8
 	v := harness.NewVhost(t)
-	provision(t, v)
-	b, ctx, operator := service(t, v.URL, "orders"), rig.Context(t), v.Channel()
+	rig.Provision[OrderCreated](t, v, "billing")
+	b, ctx, operator := rig.Service(t, v.URL, "orders"), rig.Context(t), v.Channel()
 	var numbers atomic.Int32
 	for range rounds {
 		var published atomic.Int32
-		errs := concurrently(publishers, func(int) (err error) {
+		errs := rig.Concurrently(publishers, func(int) (err error) {
 			for i := 0; i < each && err == nil; i++ {
 				if err = b.Publish(ctx, OrderCreated{N: int(numbers.Add(1))}); published.Add(1) == publishers {
 					err = errors.Join(err, operator.ExchangeDelete("orders", false, false))
@@ -103,7 +103,7 @@ func TestExchangeDeletedUnderBusyPublishersFailsAndLosesNothing(t *testing.T) {
 		rig.Must(t, cmp.Or(errs...))
 	}
 	all := append(takeAll(t, v, workQueue), takeAll(t, v, "orders.unrouted")...)
-	equal(t, "distinct events", len(distinct(ordersIn(t, all))), rounds*publishers*each)
+	rig.Equal(t, "distinct events", len(distinct(ordersIn(t, all))), rounds*publishers*each)
 }
 
 // B26
@@ -111,7 +111,7 @@ func TestEverythingComesBackOnAWipedBroker(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
 	proxy := v.Proxy()
-	b := service(t, proxy.URL, "billing")
+	b := rig.Service(t, proxy.URL, "billing")
 	rig.Record(b, alwaysFail, bus.Retry(retry.Delays(time.Millisecond)))
 	b.MustStart()
 	useEverything := func() {
@@ -119,7 +119,7 @@ func TestEverythingComesBackOnAWipedBroker(t *testing.T) {
 		b.MustPublish(ParcelShipped{})
 		v.AwaitDepth(errorQueue, 1)
 		v.AwaitDepth("billing/topology", 1)
-		awaitDeclared(t, v, entities(b.Manifest().Plan))
+		rig.AwaitDeclared(t, v, rig.Entities(b.Manifest().Plan))
 	}
 	useEverything()
 
@@ -139,10 +139,10 @@ func TestEverythingComesBackOnAWipedBroker(t *testing.T) {
 func TestFirstPublishDuringAnOutageDoesNotSpoilTheNext(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	provision(t, v)
+	rig.Provision[OrderCreated](t, v, "billing")
 	proxy := v.Proxy()
 	proxy.Down()
-	b, ctx := service(t, proxy.URL, "orders"), rig.Context(t)
+	b, ctx := rig.Service(t, proxy.URL, "orders"), rig.Context(t)
 	waiting := rig.Go(func() error { return b.Publish(ctx, OrderCreated{N: 0}) })
 	b.Log.Await("cannot connect")
 	err := b.Publish(rig.Within(t, 100*time.Millisecond), OrderCreated{N: -1})
@@ -153,5 +153,5 @@ func TestFirstPublishDuringAnOutageDoesNotSpoilTheNext(t *testing.T) {
 	proxy.Up()
 	rig.Must(t, rig.Receive(t, waiting))
 	b.MustPublish(OrderCreated{N: 1})
-	equal(t, "delivered", ordersIn(t, v.Drain(workQueue)), orders(2))
+	rig.Equal(t, "delivered", ordersIn(t, v.Drain(workQueue)), orders(2))
 }

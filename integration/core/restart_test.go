@@ -17,8 +17,8 @@ func TestRollingRestartsUnderAFastBacklogRepeatAndLoseNothing(t *testing.T) {
 	t.Parallel()
 	const n, shift = 6000, 500
 	v := harness.NewVhost(t)
-	provision(t, v)
-	publishOrders(t, service(t, v.URL, "orders"), n)
+	rig.Provision[OrderCreated](t, v, "billing")
+	publishOrders(t, rig.Service(t, v.URL, "orders"), n)
 	got := rig.NewRecorder[OrderCreated](t)
 	var restarts atomic.Int32
 	ctx, allDone := context.WithCancel(rig.Context(t))
@@ -49,21 +49,21 @@ func TestRollingRestartsUnderAFastBacklogRepeatAndLoseNothing(t *testing.T) {
 		}
 		return nil
 	}
-	rig.Must(t, errors.Join(concurrently(2, replica)...))
+	rig.Must(t, errors.Join(rig.Concurrently(2, replica)...))
 	t.Logf("%d restarts", restarts.Load())
 	eachOnce(t, got.Messages(), n)
 	v.AwaitConsumers(workQueue, 0)
-	equal(t, "messages left and parked", []int{v.Depth(workQueue), v.Depth(errorQueue)}, []int{0, 0})
+	rig.Equal(t, "messages left and parked", []int{v.Depth(workQueue), v.Depth(errorQueue)}, []int{0, 0})
 }
 
 // restartOverABacklog has each of a run of replicas handle one message and close, until the restarts
 // are done or something is parked. The broker counts each return of a prefetched message as a delivery.
 func restartOverABacklog(t *testing.T, v *harness.Vhost, backlog, restarts int, opts ...bus.SubscribeOption) (handled []OrderCreated) {
 	t.Helper()
-	provision(t, v, opts...)
-	publishOrders(t, service(t, v.URL, "orders"), backlog)
+	rig.Provision[OrderCreated](t, v, "billing", opts...)
+	publishOrders(t, rig.Service(t, v.URL, "orders"), backlog)
 	for len(handled) < restarts && v.Depth(errorQueue) == 0 {
-		b := service(t, v.URL, "billing")
+		b := rig.Service(t, v.URL, "billing")
 		got := rig.Record(b, func(ctx context.Context, _ OrderCreated) error {
 			<-bus.Draining(ctx)
 			return nil
@@ -80,8 +80,8 @@ func restartOverABacklog(t *testing.T, v *harness.Vhost, backlog, restarts int, 
 func TestManyRestartsParkNoMessageThatNeverStarted(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	equal(t, "handled", len(restartOverABacklog(t, v, 30, 23, bus.Concurrency(1))), 23)
-	equal(t, "parked messages", v.Depth(errorQueue), 0)
+	rig.Equal(t, "handled", len(restartOverABacklog(t, v, 30, 23, bus.Concurrency(1))), 23)
+	rig.Equal(t, "parked messages", v.Depth(errorQueue), 0)
 }
 
 func TestFixedPrefetchParksIntactWhatIsHeldThroughMoreThanTwentyRestarts(t *testing.T) {
@@ -92,6 +92,6 @@ func TestFixedPrefetchParksIntactWhatIsHeldThroughMoreThanTwentyRestarts(t *test
 	if len(handled) <= 20 || len(parked) == 0 {
 		t.Fatalf("%d messages were parked after %d restarts", len(parked), len(handled))
 	}
-	equal(t, "why the broker parked it", parked[0].Headers["x-first-death-reason"], any("delivery_limit"))
+	rig.Equal(t, "why the broker parked it", parked[0].Headers["x-first-death-reason"], any("delivery_limit"))
 	eachOnce(t, slices.Concat(handled, ordersIn(t, parked), ordersIn(t, v.Drain(workQueue))), 30)
 }

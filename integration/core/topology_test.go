@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -19,55 +18,21 @@ import (
 	"github.com/warren/warren/topology"
 )
 
-// entities lists a plan, one line for each entity.
-func entities(plan topology.Plan) (lines []string) {
-	for _, e := range plan.Exchanges {
-		lines = append(lines, fmt.Sprintf("exchange %s type=%s durable=%t auto_delete=%t internal=%t {%s}", e.Name, e.Type, e.Durable, e.AutoDelete, e.Internal, e.Arguments))
-	}
-	for _, q := range plan.Queues {
-		lines = append(lines, fmt.Sprintf("queue %s durable=%t auto_delete=%t {%s}", q.Name, q.Durable, q.AutoDelete, q.Arguments))
-	}
-	for _, b := range plan.Bindings {
-		lines = append(lines, fmt.Sprintf("binding %s -> %s %s key=%q {%s}", b.Source, b.DestinationType, b.Destination, b.RoutingKey, b.Arguments))
-	}
-	slices.Sort(lines)
-	return lines
-}
-
-func declared(t *testing.T, v *harness.Vhost) []string {
-	t.Helper()
-	listing, err := json.Marshal(map[string]any{"exchanges": v.Exchanges(), "queues": v.Queues(), "bindings": v.Bindings()})
-	rig.Must(t, err)
-	var plan topology.Plan
-	rig.Must(t, json.Unmarshal(listing, &plan))
-	return entities(plan)
-}
-
-func awaitDeclared(t *testing.T, v *harness.Vhost, want []string) {
-	t.Helper()
-	harness.Eventually(t, func() error {
-		if diff := cmp.Diff(want, declared(t, v)); diff != "" {
-			return fmt.Errorf("the broker differs (-want +got):\n%s", diff)
-		}
-		return nil
-	})
-}
-
 func TestStartDialsAndDeclaresExactlyTheEagerPlan(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
 	proxy := v.Proxy()
-	b := service(t, proxy.URL, "billing")
+	b := rig.Service(t, proxy.URL, "billing")
 	rig.Record[OrderCreated](b, nil)
 	rig.Record[ChargeCard](b, nil, bus.Group("audit"))
 	rig.Must(t, bus.Publishes[ParcelShipped](b.Bus))
 	plan := b.Manifest().Plan
 	rig.WantText(t, b.Health(), "not started")
-	equal(t, "entities before Start", declared(t, v), nil)
-	equal(t, "links before Start", proxy.Accepted(), 0)
+	rig.Equal(t, "entities before Start", rig.Declared(t, v), nil)
+	rig.Equal(t, "links before Start", proxy.Accepted(), 0)
 
 	b.MustStart()
-	equal(t, "entities after Start", declared(t, v), entities(plan.Eager()))
+	rig.Equal(t, "entities after Start", rig.Declared(t, v), rig.Entities(plan.Eager()))
 	rig.Must(t, b.Health())
 	rig.WantText(t, errors.New(b.Log.Await("starting")), "service=billing", "namespace=billing")
 }
@@ -75,37 +40,37 @@ func TestStartDialsAndDeclaresExactlyTheEagerPlan(t *testing.T) {
 func TestFirstPublishDialsOnceAndDeclaresExactlyTheEagerPlan(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "orders")
+	b := rig.Service(t, v.URL, "orders")
 	rig.Must(t, bus.Publishes[OrderCreated](b.Bus, bus.DropUnrouted()))
-	equal(t, "entities before the publish", declared(t, v), nil)
+	rig.Equal(t, "entities before the publish", rig.Declared(t, v), nil)
 
 	b.MustPublish(OrderCreated{})
-	awaitDeclared(t, v, entities(b.Manifest().Eager()))
+	rig.AwaitDeclared(t, v, rig.Entities(b.Manifest().Eager()))
 	awaitConnectionNames(t, v, "orders (publish)")
 }
 
 func TestClosingAnUnusedBusDialsNothing(t *testing.T) {
 	t.Parallel()
 	proxy := harness.NewVhost(t).Proxy()
-	b := service(t, proxy.URL, "billing")
+	b := rig.Service(t, proxy.URL, "billing")
 	rig.Record[OrderCreated](b, nil)
 	b.MustClose()
-	equal(t, "links", proxy.Accepted(), 0)
+	rig.Equal(t, "links", proxy.Accepted(), 0)
 }
 
 func TestRetryQueueAppearsAtTheFirstFailure(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "billing")
+	b := rig.Service(t, v.URL, "billing")
 	rig.Record(b, alwaysFail, bus.Retry(retry.Delays(time.Hour, 2*time.Hour)))
 	b.MustStart()
-	equal(t, "the retry queue exists at Start", v.HasQueue(hourQueue), false)
+	rig.Equal(t, "the retry queue exists at Start", v.HasQueue(hourQueue), false)
 
 	b.MustPublish(OrderCreated{})
 	v.AwaitDepth(hourQueue, 1)
-	equal(t, "the second retry queue exists", v.HasQueue("billing.retry_for_orders_in_7200000_ms"), false)
-	planned := entities(b.Manifest().Plan)
-	for _, entity := range declared(t, v) {
+	rig.Equal(t, "the second retry queue exists", v.HasQueue("billing.retry_for_orders_in_7200000_ms"), false)
+	planned := rig.Entities(b.Manifest().Plan)
+	for _, entity := range rig.Declared(t, v) {
 		if !slices.Contains(planned, entity) {
 			t.Errorf("declared but not in the manifest: %s", entity)
 		}
@@ -134,13 +99,13 @@ func TestTwoConnectionsAreNamedAfterTheService(t *testing.T) {
 func TestBrokerKeepsTheLatestManifest(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "billing")
+	b := rig.Service(t, v.URL, "billing")
 	rig.Record[OrderCreated](b, nil)
 	check := func(when string) {
 		want, err := json.Marshal(b.Manifest())
 		rig.Must(t, err)
 		stored := pluck(v.Drain("billing/topology"), func(d amqp.Delivery) string { return string(d.Body) })
-		equal(t, "the manifest "+when, stored, []string{string(want)})
+		rig.Equal(t, "the manifest "+when, stored, []string{string(want)})
 	}
 	b.MustStart()
 	v.AwaitDepth("billing/topology", 1)
@@ -149,7 +114,7 @@ func TestBrokerKeepsTheLatestManifest(t *testing.T) {
 	b.MustPublish(ParcelShipped{})
 	b.MustPublish(OrderCreated{})
 	b.MustClose()
-	equal(t, "publications", len(b.Manifest().Publishes), 2)
+	rig.Equal(t, "publications", len(b.Manifest().Publishes), 2)
 	check("after two new types")
 }
 
@@ -162,7 +127,7 @@ func TestConflictsAreNamedAndHarmNothingElse(t *testing.T) {
 		Queues:    []topology.Queue{{Name: workQueue, Durable: true, Arguments: topology.Arguments{"x-queue-type": "classic"}}},
 	})
 	v.Publish("", workQueue, rawOrder(1))
-	b := service(t, v.URL, "billing")
+	b := rig.Service(t, v.URL, "billing")
 	orders, charges := rig.Record[OrderCreated](b, nil), rig.Record[ChargeCard](b, nil)
 
 	err := b.Start(rig.Context(t))
@@ -176,11 +141,11 @@ func TestConflictsAreNamedAndHarmNothingElse(t *testing.T) {
 	err = b.Publish(rig.Context(t), ParcelShipped{})
 	rig.WantIs(t, err, bus.ErrNotSent)
 	conflict, _ = errors.AsType[*bus.ConflictError](err)
-	equal(t, "the exchange's conflict", conflict, &bus.ConflictError{Entity: "exchange", Name: "shipping", Argument: "type", Have: "fanout", Want: "topic"})
+	rig.Equal(t, "the exchange's conflict", conflict, &bus.ConflictError{Entity: "exchange", Name: "shipping", Argument: "type", Have: "fanout", Want: "topic"})
 
 	b.MustSend(ChargeCard{})
 	charges.Await(1)
-	equal(t, "messages in the queue that conflicts", v.Depth(workQueue), 1)
+	rig.Equal(t, "messages in the queue that conflicts", v.Depth(workQueue), 1)
 	neverReconnected(t, b)
 
 	v.DeleteQueue(workQueue)
@@ -194,7 +159,7 @@ func TestConflictsAreNamedAndHarmNothingElse(t *testing.T) {
 func TestConflictOnARetryQueueParksTheMessageWithBothReasons(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "billing")
+	b := rig.Service(t, v.URL, "billing")
 	got := rig.Record(b, alwaysFail, bus.Retry(retry.Delays(time.Hour)))
 	plan := b.Manifest().Plan
 	plan.Queues[slices.IndexFunc(plan.Queues, func(q topology.Queue) bool { return q.Name == hourQueue })].Arguments["x-message-ttl"] = int64(5)
@@ -203,27 +168,27 @@ func TestConflictOnARetryQueueParksTheMessageWithBothReasons(t *testing.T) {
 
 	b.MustPublish(OrderCreated{})
 	rig.WantText(t, reason(take(v, errorQueue, 1)[0]), "card declined", hourQueue, "x-message-ttl = 5, want 3600000")
-	equal(t, "calls", got.Len(), 1)
+	rig.Equal(t, "calls", got.Len(), 1)
 }
 
 // B29
 func TestChangingTheRetryPolicyOnlyAddsQueues(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	old := service(t, v.URL, "billing")
+	old := rig.Service(t, v.URL, "billing")
 	rig.Record(old, alwaysFail, bus.Retry(retry.Delays(time.Hour)))
 	old.MustStart()
 	old.MustPublish(OrderCreated{N: 0})
 	v.AwaitDepth(hourQueue, 1)
 	old.MustClose()
 
-	b := service(t, v.URL, "billing")
-	got := rig.Record(b, failUntil(2), bus.Retry(retry.Delays(time.Millisecond)))
+	b := rig.Service(t, v.URL, "billing")
+	got := rig.Record(b, rig.FailUntil[OrderCreated](2), bus.Retry(retry.Delays(time.Millisecond)))
 	b.MustStart()
 	b.MustPublish(OrderCreated{N: 1})
 	got.Await(2)
 	hurry(v, hourQueue, 1)
-	equal(t, "attempts", attempts(got.Await(3)), []int{1, 2, 2})
+	rig.Equal(t, "attempts", attempts(got.Await(3)), []int{1, 2, 2})
 }
 
 func TestClassicQueuesHaveNoArgumentsAndStillRetryAndPark(t *testing.T) {
@@ -237,13 +202,13 @@ func TestClassicQueuesHaveNoArgumentsAndStillRetryAndPark(t *testing.T) {
 	b.MustPublish(OrderCreated{})
 	v.AwaitDepth(errorQueue, 1)
 	closeSettled(t, v, b, workQueue)
-	equal(t, "attempts", attempts(got.Calls()), []int{1, 2})
+	rig.Equal(t, "attempts", attempts(got.Calls()), []int{1, 2})
 }
 
 func TestClassicQueuesOverAQuorumQueueSaysWhatToUnset(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	provision(t, v)
+	rig.Provision[OrderCreated](t, v, "billing")
 	b := rig.New(t, v.URL, bus.Config{Service: "billing", ClassicQueues: true})
 	rig.Record[OrderCreated](b, nil)
 	rig.WantText(t, b.Start(rig.Context(t)), workQueue, "unset Config.ClassicQueues")

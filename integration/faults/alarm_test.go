@@ -35,10 +35,10 @@ func block(t *testing.T, b *rig.Bus) {
 // B20
 func alarmKeepsDeadlines(t *testing.T, broker *harness.Broker) {
 	v := broker.NewVhost(t)
-	billing := rig.New(t, v.URL, bus.Config{Service: "billing"})
+	billing := rig.Service(t, v.URL, "billing")
 	got := rig.Record[OrderPlaced](billing, nil)
 	billing.MustStart()
-	staying, leaving := rig.New(t, v.URL, bus.Config{Service: "shop"}), rig.New(t, v.URL, bus.Config{Service: "kiosk"})
+	staying, leaving := rig.Service(t, v.URL, "shop"), rig.Service(t, v.URL, "kiosk")
 	counted(t, func() { staying.MustPublish(OrderPlaced{Number: -1}) })
 	leaving.MustPublish(OrderPlaced{Number: -2})
 	idle, _ := goroutines(t)
@@ -52,8 +52,8 @@ func alarmKeepsDeadlines(t *testing.T, broker *harness.Broker) {
 	for round := range rounds {
 		var errs []error
 		counted(t, func() {
-			_ = byDeadline(t, time.Second, func(ctx context.Context) error {
-				errs = atOnce(each, func(i int) error { return staying.Publish(ctx, OrderPlaced{round*each + i, large}) })
+			_ = rig.ByDeadline(t, time.Second, func(ctx context.Context) error {
+				errs = rig.Concurrently(each, func(i int) error { return staying.Publish(ctx, OrderPlaced{round*each + i, large}) })
 				return nil
 			})
 		})
@@ -74,9 +74,9 @@ func alarmKeepsDeadlines(t *testing.T, broker *harness.Broker) {
 	awaitGoroutines(t, idle+rounds*each-len(unsent))
 
 	stuck := rig.Go(func() error { return leaving.Publish(t.Context(), OrderPlaced{-3, large + large}) })
-	awaitUnhealthy(t, leaving, blocking)
-	rig.WantIs(t, byDeadline(t, time.Second, leaving.Close), context.DeadlineExceeded)
-	_ = byDeadline(t, 0, func(context.Context) error {
+	leaving.AwaitUnhealthy(blocking)
+	rig.WantIs(t, rig.ByDeadline(t, time.Second, leaving.Close), context.DeadlineExceeded)
+	_ = rig.ByDeadline(t, 0, func(context.Context) error {
 		if err := <-stuck; !errors.Is(err, bus.ErrClosed) {
 			t.Errorf("the publish that Close gave up on: got %v, want ErrClosed", err)
 		}
@@ -102,7 +102,7 @@ func alarmLetsBacklogDrain(t *testing.T, broker *harness.Broker) {
 	const backlog = 1000
 	v := broker.NewVhost(t)
 	preload(t, v, backlog)
-	billing, gate := rig.New(t, v.URL, bus.Config{Service: "billing"}), rig.NewGate(t)
+	billing, gate := rig.Service(t, v.URL, "billing"), rig.NewGate(t)
 	// A window far below the backlog, so that it drains only if acks get through.
 	got := rig.Record(billing, func(ctx context.Context, _ OrderPlaced) error { return gate.Wait(ctx) }, bus.Prefetch(20))
 	billing.MustStart()

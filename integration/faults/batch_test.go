@@ -38,11 +38,11 @@ func (c watchedConn) OpenPublisher(exchange string, window int, replies func(*tr
 
 // The pause before a resend has to be shared: taken by each event in turn, it would outlast the deadline.
 func batchSurvivesRepeatedCuts(t *testing.T, broker *harness.Broker) {
-	const size, cuts = publishWindow, 2
+	const size, cuts = rig.PublishWindow, 2
 	v := broker.NewVhost(t)
 	preload(t, v, 0)
 	proxy := v.Proxy()
-	dialer, err := rabbit.NewDialer(rabbit.Config{URL: proxy.URL + "?heartbeat=60"})
+	dialer, err := rabbit.NewDialer(rabbit.Config{URL: proxy.URL + rig.PatientLink})
 	rig.Must(t, err)
 	var channels atomic.Int32
 	shop := rig.New(t, proxy.URL, bus.Config{Service: "shop", Transport: watchedDialer{dialer, func(exchange string) {

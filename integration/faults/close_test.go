@@ -17,7 +17,7 @@ func closeKeepsBurstOfAcks(t *testing.T, broker *harness.Broker) {
 	v := broker.NewVhost(t)
 	for range rounds {
 		preload(t, v, handlers)
-		billing := rig.New(t, v.URL, bus.Config{Service: "billing"})
+		billing := rig.Service(t, v.URL, "billing")
 		var others sync.WaitGroup
 		others.Add(handlers - 1)
 		got := rig.Record(billing, func(ctx context.Context, m OrderPlaced) error {

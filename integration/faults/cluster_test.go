@@ -31,15 +31,15 @@ func TestCluster(t *testing.T) {
 	url := cluster.URL(v.User)
 	billing, shop, got, tr := startShop(t, url)
 
-	pricing := rig.New(t, url, bus.Config{Service: "pricing"})
+	pricing := rig.Service(t, url, "pricing")
 	quote := func(context.Context, PriceQuery) (Price, error) { return Price{Cents: 5}, nil }
 	rig.Must(t, bus.Respond(pricing.Bus, quote, bus.Replicated()))
 	pricing.MustStart()
-	cache := rig.New(t, url, bus.Config{Service: "cache"})
+	cache := rig.Service(t, url, "cache")
 	heard := rig.Record[PriceChanged](cache, nil, bus.Broadcast())
 	cache.MustStart()
 	audit := rig.New(t, url, bus.Config{Service: "audit", Retry: retry.Delays(10 * time.Millisecond)})
-	audited := rig.Record(audit, func(context.Context, OrderBilled) error { return errDeclined })
+	audited := rig.Record(audit, func(context.Context, OrderBilled) error { return rig.ErrDeclined })
 	audit.MustStart()
 	kill := func(node *harness.Broker) {
 		node.SaveQueueRegistry()
@@ -80,7 +80,7 @@ func TestCluster(t *testing.T) {
 		})
 	})
 	t.Run("a replica starts and closes with a node down", func(t *testing.T) {
-		replica := rig.New(t, url, bus.Config{Service: "billing"})
+		replica := rig.Service(t, url, "billing")
 		rig.Must(t, bus.Subscribe(replica.Bus, got.Wrap(nil)))
 		replica.MustStart()
 		rig.Must(t, replica.Health())
@@ -95,7 +95,7 @@ func TestCluster(t *testing.T) {
 	leader := cluster.Leader(v, billingQueue)
 	others := slices.DeleteFunc(slices.Clone(cluster.Nodes), func(node *harness.Broker) bool { return node == leader })
 	billing.MustClose()
-	bystander := rig.New(t, v.Via(others[0]).URL, bus.Config{Service: "billing"})
+	bystander := rig.Service(t, v.Via(others[0]).URL, "billing")
 	rig.Must(t, bus.Subscribe(bystander.Bus, got.Wrap(nil)))
 	bystander.MustStart()
 	tr.awaitFlow(got)
@@ -108,10 +108,10 @@ func TestCluster(t *testing.T) {
 
 	t.Log("killing the majority")
 	kill(others[1])
-	err := byDeadline(t, time.Second, func(ctx context.Context) error { return bystander.Publish(ctx, OrderPlaced{Number: -2}) })
+	err := rig.ByDeadline(t, time.Second, func(ctx context.Context) error { return bystander.Publish(ctx, OrderPlaced{Number: -2}) })
 	rig.WantIs(t, err, bus.ErrUnconfirmed)
 	for _, b := range []*rig.Bus{bystander, shop, pricing, cache, audit} {
-		if err := byDeadline(t, 200*time.Millisecond, b.Close); err != nil {
+		if err := rig.ByDeadline(t, 200*time.Millisecond, b.Close); err != nil {
 			rig.WantIs(t, err, context.DeadlineExceeded)
 		}
 	}

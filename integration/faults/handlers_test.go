@@ -45,9 +45,9 @@ func (w *mixedWork) work(ctx context.Context, m OrderPlaced) error {
 	case 0:
 		return w.Publish(ctx, OrderBilled{Number: m.Number})
 	case 1:
-		return failFirstAttempt(ctx, m)
+		return rig.FailUntil[OrderPlaced](2)(ctx, m)
 	case 2:
-		return retry.Permanent(errDeclined)
+		return retry.Permanent(rig.ErrDeclined)
 	}
 	return nil
 }
@@ -69,12 +69,12 @@ func (w *mixedWork) awaitDone(t *testing.T, v *harness.Vhost, orders int) {
 
 // overfillWindow returns once more publishes than the window holds have begun.
 func overfillWindow(ctx context.Context, b *rig.Bus) <-chan error {
-	const crowd = publishWindow + 200
+	const crowd = rig.PublishWindow + 200
 	var begun sync.WaitGroup
 	begun.Add(crowd)
 	defer begun.Wait()
 	return rig.Go(func() error {
-		return errors.Join(atOnce(crowd, func(int) error {
+		return errors.Join(rig.Concurrently(crowd, func(int) error {
 			begun.Done()
 			return b.Publish(ctx, OrderBilled{Number: -1})
 		})...)
@@ -140,11 +140,11 @@ func closeGivesBackUnderAlarm(t *testing.T, broker *harness.Broker) {
 	block(t, first.Bus)
 	first.gate.Open()
 	first.placed.Await(backlog)
-	rig.WantIs(t, byDeadline(t, time.Second, first.Close), context.DeadlineExceeded)
+	rig.WantIs(t, rig.ByDeadline(t, time.Second, first.Close), context.DeadlineExceeded)
 	awaitGoroutines(t, 0)
 
 	broker.ClearMemoryAlarm()
-	next := rig.New(t, v.URL, bus.Config{Service: "billing"})
+	next := rig.Service(t, v.URL, "billing")
 	got := rig.Record[OrderPlaced](next, nil)
 	next.MustStart()
 	var unfinished []int

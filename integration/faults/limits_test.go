@@ -17,7 +17,7 @@ func fewChannelsAreEnough(t *testing.T, broker *harness.Broker) {
 	const publishes, cycles = 5000, 100
 	v := broker.NewVhost(t)
 	preload(t, v, 0)
-	shop := rig.New(t, v.URL, bus.Config{Service: "shop"})
+	shop := rig.Service(t, v.URL, "shop")
 	counted(t, func() {
 		shop.MustStart()
 		shop.MustPublish(OrderPlaced{Number: -1})
@@ -27,14 +27,14 @@ func fewChannelsAreEnough(t *testing.T, broker *harness.Broker) {
 	ctx := rig.Within(t, 3*harness.Patience)
 	got := rig.NewRecorder[OrderPlaced](t)
 	startBilling := func() *rig.Bus {
-		billing := rig.New(t, v.URL, bus.Config{Service: "billing"})
+		billing := rig.Service(t, v.URL, "billing")
 		rig.Must(t, bus.Subscribe(billing.Bus, got.Wrap(nil)))
 		billing.MustStart()
 		return billing
 	}
 	counted(t, func() {
 		published := rig.Go(func() error {
-			return errors.Join(atOnce(publishes, func(i int) error { return shop.Publish(ctx, OrderPlaced{Number: i}) })...)
+			return errors.Join(rig.Concurrently(publishes, func(i int) error { return shop.Publish(ctx, OrderPlaced{Number: i}) })...)
 		})
 		for range cycles {
 			billing := startBilling()
@@ -99,10 +99,10 @@ func oversizedPublishFailsAlone(t *testing.T, broker *harness.Broker) {
 
 // Each oversized body closes the channel with a window of others in flight.
 func oversizedInBatchFailAlone(t *testing.T, broker *harness.Broker) {
-	const size = 4 * publishWindow
-	oversized := []int{1, publishWindow + 100, 2*publishWindow + 200}
+	const size = 4 * rig.PublishWindow
+	oversized := []int{1, rig.PublishWindow + 100, 2*rig.PublishWindow + 200}
 	v := broker.NewVhost(t)
-	billing := rig.New(t, v.URL, bus.Config{Service: "billing"})
+	billing := rig.Service(t, v.URL, "billing")
 	got := rig.Record[OrderPlaced](billing, nil)
 	billing.MustStart()
 	events := orders(upTo(size))

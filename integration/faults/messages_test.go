@@ -1,8 +1,6 @@
 package faults
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"testing"
 
@@ -26,11 +24,7 @@ func (OrderBilled) MessageNamespace() string { return "orders" }
 const (
 	billingQueue      = "billing/orders.order_placed"
 	billingErrorQueue = billingQueue + ".error"
-	// publishWindow is how many unconfirmed publishes the bus allows to one exchange.
-	publishWindow = 512
 )
-
-var errDeclined = errors.New("declined")
 
 func orders(numbers []int) []OrderPlaced {
 	events := make([]OrderPlaced, len(numbers))
@@ -51,19 +45,10 @@ func upTo(n int) []int {
 // preload leaves orders 0 to n-1 in billing's queue, with nobody consuming.
 func preload(t *testing.T, v *harness.Vhost, n int) {
 	t.Helper()
-	billing := rig.New(t, v.URL, bus.Config{Service: "billing"})
-	rig.Record[OrderPlaced](billing, nil)
-	rig.Declare(t, v, billing.Manifest().Eager())
-	shop := rig.New(t, v.URL, bus.Config{Service: "shop"})
+	rig.Provision[OrderPlaced](t, v, "billing")
+	shop := rig.Service(t, v.URL, "shop")
 	rig.Must(t, bus.PublishAll(rig.Context(t), shop.Bus, orders(upTo(n))))
 	shop.MustClose()
-}
-
-func failFirstAttempt(ctx context.Context, _ OrderPlaced) error {
-	if bus.MetaFrom(ctx).Attempt == 1 {
-		return errDeclined
-	}
-	return nil
 }
 
 func callsByNumber(got *rig.Recorder[OrderPlaced]) map[int]int {

@@ -2,7 +2,6 @@ package faults
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -16,7 +15,7 @@ import (
 // startShop starts a subscriber and a publisher, with traffic flowing between them.
 func startShop(t *testing.T, url string) (billing, shop *rig.Bus, got *rig.Recorder[OrderPlaced], tr *traffic) {
 	t.Helper()
-	billing, shop = rig.New(t, url, bus.Config{Service: "billing"}), rig.New(t, url, bus.Config{Service: "shop"})
+	billing, shop = rig.Service(t, url, "billing"), rig.Service(t, url, "shop")
 	got = rig.Record[OrderPlaced](billing, nil)
 	billing.MustStart()
 	shop.MustStart()
@@ -33,9 +32,9 @@ func killAndRestart(t *testing.T, broker *harness.Broker) {
 	audit := rig.New(t, v.URL, bus.Config{Service: "audit", Retry: retry.Delays(3 * time.Second)})
 	audited := rig.Record(audit, func(ctx context.Context, m OrderBilled) error {
 		if m.Number == 0 {
-			return retry.Permanent(errDeclined)
+			return retry.Permanent(rig.ErrDeclined)
 		}
-		return failFirstAttempt(ctx, OrderPlaced{})
+		return rig.FailUntil[OrderBilled](2)(ctx, m)
 	})
 	audit.MustStart()
 	audit.MustPublish(OrderBilled{Number: 0})
@@ -45,20 +44,20 @@ func killAndRestart(t *testing.T, broker *harness.Broker) {
 
 	broker.SaveQueueRegistry()
 	broker.Kill()
-	awaitUnhealthy(t, billing, "connection is down")
-	awaitUnhealthy(t, shop, "connection is down")
+	billing.AwaitUnhealthy("connection is down")
+	shop.AwaitUnhealthy("connection is down")
 
-	late := rig.New(t, v.URL, bus.Config{Service: "shipping"})
+	late := rig.Service(t, v.URL, "shipping")
 	shipped := rig.Record[OrderPlaced](late, nil)
 	started := rig.Go(func() error { return late.Start(t.Context()) })
 	late.Log.Await("cannot connect to the broker")
-	err := byDeadline(t, 200*time.Millisecond, late.Start)
+	err := rig.ByDeadline(t, 200*time.Millisecond, late.Start)
 	rig.WantIs(t, err, context.DeadlineExceeded)
 	rig.WantText(t, err, "connection is down", v.Addr())
 
 	quitter := rig.New(t, v.URL, bus.Config{Service: "returns", ShutdownTimeout: time.Hour})
 	rig.Record[OrderPlaced](quitter, nil)
-	rig.Must(t, byDeadline(t, 200*time.Millisecond, quitter.Run))
+	rig.Must(t, rig.ByDeadline(t, 200*time.Millisecond, quitter.Run))
 
 	down := time.Now()
 	broker.Start()
@@ -96,9 +95,9 @@ func stopAndRestart(t *testing.T, broker *harness.Broker) {
 func topologyReturnsAfterWipe(t *testing.T, broker *harness.Broker) {
 	v := broker.NewVhost(t)
 	billing := rig.New(t, v.URL, bus.Config{Service: "billing", Retry: retry.Delays(10 * time.Millisecond)})
-	got := rig.Record(billing, func(context.Context, OrderPlaced) error { return errDeclined })
+	got := rig.Record(billing, func(context.Context, OrderPlaced) error { return rig.ErrDeclined })
 	billing.MustStart()
-	shop := rig.New(t, v.URL, bus.Config{Service: "shop"})
+	shop := rig.Service(t, v.URL, "shop")
 	useEveryRoute := func(n int) {
 		shop.MustPublish(OrderPlaced{Number: n})
 		shop.MustPublish(OrderBilled{Number: n})
@@ -108,40 +107,20 @@ func topologyReturnsAfterWipe(t *testing.T, broker *harness.Broker) {
 		}
 	}
 	useEveryRoute(1)
-	before := declared(v)
+	before := rig.Declared(t, v)
 
 	broker.Wipe()
-	newcomer := rig.New(t, v.URL, bus.Config{Service: "shop"})
-	err := byDeadline(t, 200*time.Millisecond, func(ctx context.Context) error { return newcomer.Publish(ctx, OrderPlaced{Number: 2}) })
+	newcomer := rig.Service(t, v.URL, "shop")
+	err := rig.ByDeadline(t, 200*time.Millisecond, func(ctx context.Context) error { return newcomer.Publish(ctx, OrderPlaced{Number: 2}) })
 	rig.WantIs(t, err, bus.ErrNotSent, context.DeadlineExceeded)
 	broker.Start()
 
 	v.AwaitConsumers(billingQueue, 1)
 	useEveryRoute(3)
-	harness.Eventually(t, func() error {
-		if after := declared(v); !slices.Equal(after, before) {
-			return fmt.Errorf("after the wipe the broker has\n%q\nwant\n%q", after, before)
-		}
-		return nil
-	})
+	rig.AwaitDeclared(t, v, before)
 	newcomer.MustPublish(OrderPlaced{Number: 4})
 	v.AwaitDepth(billingErrorQueue, 2)
 	if calls := callsByNumber(got); calls[2] != 0 || calls[3] != 2 || calls[4] != 2 {
 		t.Errorf("handler calls by order: got %v, want none for 2, and two each for 3 and 4", calls)
 	}
-}
-
-func declared(v *harness.Vhost) []string {
-	var entities []string
-	for _, e := range v.Exchanges() {
-		entities = append(entities, fmt.Sprint("exchange ", e.Name, " ", e.Type, e.Arguments))
-	}
-	for _, q := range v.Queues() {
-		entities = append(entities, fmt.Sprint("queue ", q.Name, q.Arguments))
-	}
-	for _, b := range v.Bindings() {
-		entities = append(entities, fmt.Sprint("binding ", b.Source, " ", b.RoutingKey, " ", b.Destination, b.Arguments))
-	}
-	slices.Sort(entities)
-	return entities
 }

@@ -45,7 +45,7 @@ func lateAckTouchesNothing(t *testing.T, broker *harness.Broker) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			v := impatientVhost(t, broker)
-			billing := rig.New(t, v.URL, bus.Config{Service: "billing"})
+			billing := rig.Service(t, v.URL, "billing")
 			// Both deliveries are the first on their channel, so they have the same tag.
 			late, again := rig.NewGate(t), rig.NewGate(t)
 			var finished atomic.Bool

@@ -26,14 +26,14 @@ func countdown[T any](n int) (func(context.Context, T) error, <-chan struct{}) {
 }
 
 func startSubscriber[T any](b *testing.B, v *harness.Vhost, name string, h func(context.Context, T) error, opts ...bus.SubscribeOption) {
-	subscriber := service(b, v.URL, name)
+	subscriber := rig.Service(b, v.URL, name)
 	rig.Must(b, bus.Subscribe(subscriber.Bus, h, opts...))
 	subscriber.MustStart()
 }
 
 // flood times b.N messages, from one batch publish until done closes.
 func flood[T any](b *testing.B, v *harness.Vhost, done <-chan struct{}, message func(n int) T) {
-	publisher, messages := service(b, v.URL, "source"), make([]T, b.N)
+	publisher, messages := rig.Service(b, v.URL, "source"), make([]T, b.N)
 	for n := range messages {
 		messages[n] = message(n)
 	}
@@ -101,7 +101,7 @@ func BenchmarkRequest(b *testing.B) {
 		b.Run(fmt.Sprint("callers=", callers), func(b *testing.B) {
 			v := harness.NewVhost(b)
 			startResponder(b, v.URL, double)
-			caller, ctx := service(b, v.URL, "shop"), rig.Context(b)
+			caller, ctx := rig.Service(b, v.URL, "shop"), rig.Context(b)
 			rig.Must(b, ask(ctx, caller, 0))
 			var calls errgroup.Group
 			calls.SetLimit(callers)

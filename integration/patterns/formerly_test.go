@@ -66,7 +66,7 @@ func (k *books) awaitMore(t *testing.T, n int) {
 
 // till publishes sales from several goroutines until it is stopped.
 func startTill(t *testing.T, url string, sold *atomic.Int64, sale func(n int) any) (stop func()) {
-	b, ctx := service(t, url, "till"), rig.Context(t)
+	b, ctx := rig.Service(t, url, "till"), rig.Context(t)
 	var stopped atomic.Bool
 	var group errgroup.Group
 	for range 8 {
@@ -80,7 +80,7 @@ func startTill(t *testing.T, url string, sold *atomic.Int64, sale func(n int) an
 	return func() {
 		stopped.Store(true)
 		rig.Must(t, group.Wait())
-		want(t, "unrouted sales", len(b.Notices(bus.Unrouted)), 0)
+		rig.Equal(t, "unrouted sales", len(b.Notices(bus.Unrouted)), 0)
 	}
 }
 
@@ -128,28 +128,28 @@ func rollingDeploy[New SaleV2 | Purchase](t *testing.T, newQueue string) {
 		replica.MustClose()
 	}
 	for n, times := range k.booked {
-		want(t, fmt.Sprint("bookings of sale ", n), times, 1)
+		rig.Equal(t, fmt.Sprint("bookings of sale ", n), times, 1)
 	}
 	for _, queue := range []string{saleQueue, saleQueue + ".error", newQueue, newQueue + ".error", "books.orphaned"} {
-		want(t, "left in "+queue, v.Depth(queue), 0)
+		rig.Equal(t, "left in "+queue, v.Depth(queue), 0)
 	}
 }
 
 func TestFormerlyDrainsTheOldBacklogAndGoesOnAfterAReconnect(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	old, till := service(t, v.URL, "books"), service(t, v.URL, "till")
+	old, till := rig.Service(t, v.URL, "books"), rig.Service(t, v.URL, "till")
 	rig.Record[Sale](old, nil)
 	old.MustStart()
 	old.MustClose()
 	till.MustPublish(Sale{1, 1})
 
 	proxy := v.Proxy()
-	b := service(t, proxy.URL, "books")
+	b := rig.Service(t, proxy.URL, "books")
 	got := rig.Record[SaleV2](b, nil, bus.Formerly(upgradeSale), bus.Formerly(func(old *Purchase) *SaleV2 { return (*SaleV2)(old) }))
 	b.MustStart()
 	first := got.Await(1)[0]
-	want(t, "the old sale", []any{first.Message, first.RoutingKey, first.Queue}, []any{SaleV2{1, 100}, "till.sale", saleQueue})
+	rig.Equal(t, "the old sale", []any{first.Message, first.RoutingKey, first.Queue}, []any{SaleV2{1, 100}, "till.sale", saleQueue})
 
 	proxy.Down()
 	till.MustPublish(Sale{2, 2})
@@ -178,26 +178,26 @@ func TestAnOldMessageIsParkedAsItCame(t *testing.T) {
 	rig.WantText(t, b.AwaitNotices(bus.Parked, 1)[0].Err, "panic", "divide by zero")
 	b.MustPublish(Sale{2, 1})
 	v.AwaitDepth(saleQueue+".error", 2)
-	want(t, "the attempts", calls.Messages(), []SaleV2{{2, 100}, {2, 100}})
-	want(t, "the parked body", string(v.Drain(saleQueue + ".error")[1].Body), `{"N":2,"Euros":1}`)
+	rig.Equal(t, "the attempts", calls.Messages(), []SaleV2{{2, 100}, {2, 100}})
+	rig.Equal(t, "the parked body", string(v.Drain(saleQueue + ".error")[1].Body), `{"N":2,"Euros":1}`)
 }
 
 func TestAResponderAnswersAFormerRequest(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "books")
+	b := rig.Service(t, v.URL, "books")
 	rig.Must(t, bus.Respond(b.Bus, func(_ context.Context, m SaleV2) (int, error) { return m.Cents, nil }, bus.Formerly(upgradeSale)))
 	b.MustStart()
 	cents, err := bus.Request[int](rig.Context(t), b.Bus, Sale{1, 3})
 	rig.Must(t, err)
-	want(t, "the reply", cents, 300)
+	rig.Equal(t, "the reply", cents, 300)
 }
 
 func TestFormerlyRefusesATypeThatSharesTheQueue(t *testing.T) {
 	t.Parallel()
-	b := service(t, harness.NewVhost(t).URL, "books")
+	b := rig.Service(t, harness.NewVhost(t).URL, "books")
 	rig.WantText(t, bus.Subscribe(b.Bus, ignore[Sale], bus.Formerly(func(m Sale) Sale { return m })), "its own name or version")
 	rig.WantText(t, bus.Subscribe(b.Bus, ignore[SaleV2], bus.Formerly(upgradeSale), bus.Queue("q")), "cannot be used with Queue")
 	rig.WantText(t, bus.Subscribe(b.Bus, ignore[Purchase], bus.Formerly(upgradeSale)), "Formerly", "SaleV2", "Purchase")
-	want(t, "subscriptions left behind", len(b.Manifest().Subscribes), 0)
+	rig.Equal(t, "subscriptions left behind", len(b.Manifest().Subscribes), 0)
 }

@@ -2,7 +2,6 @@ package patterns_test
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"testing"
 
@@ -11,30 +10,20 @@ import (
 	"github.com/warren/warren/integration/rig"
 )
 
-func awaitUnhealthy(t *testing.T, b *rig.Bus, reason string) {
-	t.Helper()
-	harness.Eventually(t, func() error {
-		if err := b.Health(); err == nil || !strings.Contains(err.Error(), reason) {
-			return errors.Join(fmt.Errorf("Health does not say %q", reason), err)
-		}
-		return nil
-	})
-}
-
 func TestHealthGivesTheReasonThroughAWholeLife(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
 	proxy := v.Proxy()
-	b := service(t, proxy.URL, "orders")
+	b := rig.Service(t, proxy.URL, "orders")
 	calls := rig.Record[PlaceOrder](b, nil)
 	rig.WantText(t, b.Health(), "not started")
-	want(t, "connections made by Health", proxy.Accepted(), 0)
+	rig.Equal(t, "connections made by Health", proxy.Accepted(), 0)
 	b.MustStart()
 	rig.Must(t, b.Health())
 
 	proxy.Down()
-	awaitUnhealthy(t, b, "the consume connection is down")
-	awaitUnhealthy(t, b, "the publish connection is down")
+	b.AwaitUnhealthy("the consume connection is down")
+	b.AwaitUnhealthy("the publish connection is down")
 	if err := b.Health(); strings.Contains(err.Error(), v.Password) {
 		t.Errorf("Health shows the password: %v", err)
 	}
@@ -52,7 +41,7 @@ func TestHealthNamesAQueueThatCannotBeConsumed(t *testing.T) {
 	v := harness.NewVhost(t)
 	_, err := v.Channel().QueueDeclare(placeQueue, true, false, false, false, nil)
 	rig.Must(t, err)
-	b := service(t, v.URL, "orders")
+	b := rig.Service(t, v.URL, "orders")
 	rig.Record[PlaceOrder](b, nil)
 	rig.WantText(t, b.Start(rig.Context(t)), placeQueue)
 	if conflict, ok := errors.AsType[*bus.ConflictError](b.Health()); !ok || conflict.Name != placeQueue {
@@ -67,12 +56,12 @@ func TestAPublisherIsHealthyOnceItHasConnected(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
 	proxy := v.Proxy()
-	b := service(t, proxy.URL, "prices")
+	b := rig.Service(t, proxy.URL, "prices")
 	rig.WantText(t, b.Health(), "not started")
 	b.MustPublish(PriceChanged{})
 	rig.Must(t, b.Health())
 	proxy.Down()
-	awaitUnhealthy(t, b, "the publish connection is down")
+	b.AwaitUnhealthy("the publish connection is down")
 	proxy.Up()
 	b.AwaitHealthy()
 }

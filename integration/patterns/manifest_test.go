@@ -15,7 +15,7 @@ import (
 func TestEachPatternIsInTheManifestOnTheBroker(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "all")
+	b := rig.Service(t, v.URL, "all")
 	rig.Must(t, errors.Join(
 		bus.Requests[GetPrice, Price](b.Bus),
 		bus.Respond(b.Bus, double),
@@ -42,7 +42,7 @@ func TestEachPatternIsInTheManifestOnTheBroker(t *testing.T) {
 	for _, s := range manifest.Subscribes {
 		lines = append(lines, fmt.Sprintf("%s mode=%s reply=%s upgraded_to=%s", s.Queue, s.Mode, replyOf(s.Reply), s.UpgradedTo))
 	}
-	want(t, "the manifest", lines, []string{
+	rig.Equal(t, "the manifest", lines, []string{
 		"orders.order_refused kind=event reply=",
 		"prices.get_price kind=request reply=Price",
 		"all/ledger.entry mode=ordered reply= upgraded_to=",

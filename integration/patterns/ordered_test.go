@@ -102,7 +102,7 @@ func TestOrderHoldsThroughGracefulHandOversUnderLoad(t *testing.T) {
 			t.Parallel()
 			const handOvers, perRound = 5, 20 * 40
 			v, l := harness.NewVhost(t), newLedger()
-			all, publisher := entries(20, 40*handOvers), service(t, v.URL, "bank")
+			all, publisher := entries(20, 40*handOvers), rig.Service(t, v.URL, "bank")
 			active, activeCalls := l.startReplica(t, v.URL, classic)
 			for round := range handOvers {
 				standby, standbyCalls := l.startReplica(t, v.URL, classic)
@@ -111,14 +111,14 @@ func TestOrderHoldsThroughGracefulHandOversUnderLoad(t *testing.T) {
 					return bus.PublishAll(rig.Context(t), publisher.Bus, all[round*perRound:(round+1)*perRound])
 				})
 				activeCalls.Await(before + 100)
-				want(t, "calls on the standby", standbyCalls.Len(), 0)
+				rig.Equal(t, "calls on the standby", standbyCalls.Len(), 0)
 				active.MustClose()
 				rig.Must(t, rig.Receive(t, published))
 				active, activeCalls = standby, standbyCalls
 			}
 			l.await(t, len(all))
 			active.MustClose()
-			want(t, "repeated, left and parked", []int{l.repeats, v.Depth(entryQueue), v.Depth(entryQueue + ".error")}, []int{0, 0, 0})
+			rig.Equal(t, "repeated, left and parked", []int{l.repeats, v.Depth(entryQueue), v.Depth(entryQueue + ".error")}, []int{0, 0, 0})
 		})
 	}
 }
@@ -126,7 +126,7 @@ func TestOrderHoldsThroughGracefulHandOversUnderLoad(t *testing.T) {
 func TestTheStandbyWaitsForAHandlerThatIsStillRunning(t *testing.T) {
 	t.Parallel()
 	v, gate := harness.NewVhost(t), rig.NewGate(t)
-	active, standby := service(t, v.URL, "ledger"), service(t, v.URL, "ledger")
+	active, standby := rig.Service(t, v.URL, "ledger"), rig.Service(t, v.URL, "ledger")
 	draining := make(chan struct{})
 	activeCalls := rig.Record(active, func(ctx context.Context, _ Entry) error {
 		<-bus.Draining(ctx)
@@ -145,11 +145,11 @@ func TestTheStandbyWaitsForAHandlerThatIsStillRunning(t *testing.T) {
 	for seq := 1; seq <= 20; seq++ {
 		standby.MustPublish(Entry{"a", seq})
 	}
-	want(t, "waiting entries and calls on the standby", []int{v.Depth(entryQueue), standbyCalls.Len()}, []int{20, 0})
+	rig.Equal(t, "waiting entries and calls on the standby", []int{v.Depth(entryQueue), standbyCalls.Len()}, []int{20, 0})
 	gate.Open()
 	rig.Must(t, rig.Receive(t, closed))
 	standbyCalls.Await(20)
-	want(t, "what the standby handled", standbyCalls.Messages(), func() (rest []Entry) {
+	rig.Equal(t, "what the standby handled", standbyCalls.Messages(), func() (rest []Entry) {
 		for seq := 1; seq <= 20; seq++ {
 			rest = append(rest, Entry{"a", seq})
 		}
@@ -162,20 +162,20 @@ func TestNoEntryIsSkippedAcrossReconnects(t *testing.T) {
 	v, l := harness.NewVhost(t), newLedger()
 	proxy, all := v.Proxy(), entries(20, 150)
 	b, _ := l.startReplica(t, proxy.URL, false)
-	rig.Must(t, bus.PublishAll(rig.Context(t), service(t, v.URL, "bank").Bus, all))
+	rig.Must(t, bus.PublishAll(rig.Context(t), rig.Service(t, v.URL, "bank").Bus, all))
 	for cut := 1; cut <= 3; cut++ {
 		l.await(t, cut*600)
 		proxy.Cut()
 		b.AwaitNotices(bus.Reconnected, 2*cut)
 	}
 	l.await(t, len(all))
-	want(t, "parked", v.Depth(entryQueue+".error"), 0)
+	rig.Equal(t, "parked", v.Depth(entryQueue+".error"), 0)
 }
 
 func TestKeysRunInParallelAndAFailureHoldsBackItsOwn(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "ledger")
+	b := rig.Service(t, v.URL, "ledger")
 	calls := rig.Record(b, func(_ context.Context, e Entry) error {
 		if e == (Entry{"a", 0}) {
 			return errors.New("no luck")
@@ -186,12 +186,12 @@ func TestKeysRunInParallelAndAFailureHoldsBackItsOwn(t *testing.T) {
 	rig.Must(t, bus.PublishAll(rig.Context(t), b.Bus, []Entry{{"a", 0}, {"a", 1}, {"b", 0}, {"b", 1}}))
 	calls.Await(3)
 	b.MustClose()
-	want(t, "the calls", calls.Messages(), []Entry{{"a", 0}, {"b", 0}, {"b", 1}})
+	rig.Equal(t, "the calls", calls.Messages(), []Entry{{"a", 0}, {"b", 0}, {"b", 1}})
 	v.AwaitDepth(entryQueue, 2)
 
 	var together sync.WaitGroup
 	together.Add(2)
-	next := service(t, v.URL, "ledger")
+	next := rig.Service(t, v.URL, "ledger")
 	calls = rig.Record(next, func(_ context.Context, e Entry) error {
 		if e.Seq == 0 {
 			together.Done()
@@ -201,13 +201,13 @@ func TestKeysRunInParallelAndAFailureHoldsBackItsOwn(t *testing.T) {
 	}, byAccount())
 	next.MustStart()
 	next.MustPublish(Entry{"c", 0})
-	want(t, "the call after two that ran together", calls.Await(3)[2].Message, Entry{"a", 1})
+	rig.Equal(t, "the call after two that ran together", calls.Await(3)[2].Message, Entry{"a", 1})
 }
 
 func TestAKeyMovesOnWhenItsMessageIsParked(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	b := service(t, v.URL, "ledger")
+	b := rig.Service(t, v.URL, "ledger")
 	calls := rig.Record(b, func(_ context.Context, e Entry) error {
 		if e.Seq == 0 {
 			return errors.New("no luck")
@@ -218,9 +218,9 @@ func TestAKeyMovesOnWhenItsMessageIsParked(t *testing.T) {
 	v.Publish("ledger", "ledger.entry", amqp.Publishing{Body: []byte("not JSON")})
 	rig.Must(t, bus.PublishAll(rig.Context(t), b.Bus, []Entry{{"", 9}, {"a", 0}, {"a", 1}}))
 	calls.Await(4)
-	want(t, "the calls", calls.Messages(), []Entry{{"a", 0}, {"a", 0}, {"a", 0}, {"a", 1}})
+	rig.Equal(t, "the calls", calls.Messages(), []Entry{{"a", 0}, {"a", 0}, {"a", 0}, {"a", 1}})
 	v.AwaitDepth(entryQueue+".error", 3) // with the body that does not decode, and the one whose key function panics
-	want(t, "a retry queue", v.HasQueue("ledger.retry_for_ledger_in_1_ms"), false)
+	rig.Equal(t, "a retry queue", v.HasQueue("ledger.retry_for_ledger_in_1_ms"), false)
 }
 
 // Each hand-over counts as a delivery of all that the closing replica had fetched, and the queue allows 21.
@@ -234,7 +234,7 @@ func TestABacklogKeepsItsOrderThroughHandOversUntilTheDeliveryLimit(t *testing.T
 		return nil
 	})
 	for replica := range deliveries {
-		b := service(t, v.URL, "ledger")
+		b := rig.Service(t, v.URL, "ledger")
 		rig.Must(t, bus.Subscribe(b.Bus, func(ctx context.Context, e Entry) error {
 			if calls.Len() > replica {
 				return retry.Postpone(nil) // one entry for each replica
@@ -249,7 +249,7 @@ func TestABacklogKeepsItsOrderThroughHandOversUntilTheDeliveryLimit(t *testing.T
 		v.AwaitDepth(entryQueue, 0)
 		b.MustClose()
 	}
-	want(t, "the calls", calls.Messages(), all[:deliveries])
+	rig.Equal(t, "the calls", calls.Messages(), all[:deliveries])
 	v.AwaitDepth(entryQueue+".error", 2)
 }
 
@@ -257,7 +257,7 @@ func TestOrderedByRefusesWhatItCannotKeep(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
 	long := bus.Retry(retry.Fixed(10*time.Minute, 3))
-	b := service(t, v.URL, "ledger")
+	b := rig.Service(t, v.URL, "ledger")
 	rig.WantText(t, bus.Subscribe(b.Bus, ignore[Entry], byAccount(), long), "outlast the consumer timeout of 30m")
 	rig.WantText(t, bus.Subscribe(b.Bus, ignore[Entry], byAccount(), bus.Broadcast()), "both ordered and broadcast")
 	rig.WantText(t, bus.Subscribe(b.Bus, ignore[PlaceOrder], byAccount()), "OrderedBy", "Entry", "PlaceOrder")

@@ -17,7 +17,7 @@ func TestALostConnectionFailsWaitingCallsPromptly(t *testing.T) {
 	handler, began := gated(gate)
 	startResponder(t, v.URL, handler)
 	proxy := v.Proxy()
-	caller := service(t, proxy.URL, "shop")
+	caller := rig.Service(t, proxy.URL, "shop")
 	var calls []<-chan error
 	for n := range 5 {
 		calls = append(calls, askInBackground(outlasting(t), caller, n))
@@ -29,14 +29,14 @@ func TestALostConnectionFailsWaitingCallsPromptly(t *testing.T) {
 	}
 	gate.Open()
 	rig.Must(t, ask(rig.Context(t), caller, 9))
-	want(t, "the next request handled, none having been sent again", rig.Receive(t, began), 9)
+	rig.Equal(t, "the next request handled, none having been sent again", rig.Receive(t, began), 9)
 }
 
 func TestAResponderAnswersAgainAfterAReconnect(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
 	proxy := v.Proxy()
-	responder, caller := startResponder(t, proxy.URL, double), service(t, v.URL, "shop")
+	responder, caller := startResponder(t, proxy.URL, double), rig.Service(t, v.URL, "shop")
 	rig.Must(t, ask(rig.Context(t), caller, 1))
 	proxy.Down()
 	harness.EventuallyEqual(t, "the queue's existence", false, func() bool { return v.HasQueue(priceQueue) })
@@ -54,7 +54,7 @@ func TestAReplyOutlivesTheRespondersConnection(t *testing.T) {
 	handler, began := gated(gate)
 	proxy := v.Proxy()
 	responder := startResponder(t, proxy.URL, handler)
-	call := askInBackground(rig.Context(t), service(t, v.URL, "shop"), 1)
+	call := askInBackground(rig.Context(t), rig.Service(t, v.URL, "shop"), 1)
 	rig.Receive(t, began)
 	proxy.Down()
 	harness.EventuallyEqual(t, "the queue's existence", false, func() bool { return v.HasQueue(priceQueue) })
@@ -70,7 +70,7 @@ func TestAClosingResponderAnswersWhatItHasBegun(t *testing.T) {
 	v, gate := harness.NewVhost(t), rig.NewGate(t)
 	handler, began := gated(gate)
 	responder := startResponder(t, v.URL, handler)
-	call := askInBackground(rig.Context(t), service(t, v.URL, "shop"), 1)
+	call := askInBackground(rig.Context(t), rig.Service(t, v.URL, "shop"), 1)
 	rig.Receive(t, began)
 	closed := rig.Go(func() error { return responder.Close(rig.Context(t)) })
 	harness.EventuallyEqual(t, "the queue's existence", false, func() bool { return v.HasQueue(priceQueue) })
@@ -82,7 +82,7 @@ func TestAClosingResponderAnswersWhatItHasBegun(t *testing.T) {
 func TestNoCallFailsWhileRespondersAreReplaced(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	responder, caller, ctx := startResponder(t, v.URL, double), service(t, v.URL, "shop"), rig.Context(t)
+	responder, caller, ctx := startResponder(t, v.URL, double), rig.Service(t, v.URL, "shop"), rig.Context(t)
 	var stop atomic.Bool
 	var answered atomic.Int64
 	var calls errgroup.Group
@@ -112,7 +112,7 @@ func TestAnotherResponderTakesOverFromOneThatIsCutOff(t *testing.T) {
 	handler, began := gated(gate)
 	proxy := v.Proxy()
 	startResponder(t, proxy.URL, handler)
-	call := askInBackground(rig.Context(t), service(t, v.URL, "shop"), 1)
+	call := askInBackground(rig.Context(t), rig.Service(t, v.URL, "shop"), 1)
 	rig.Receive(t, began)
 	startResponder(t, v.URL, double)
 	proxy.Down()

@@ -29,7 +29,7 @@ const priceQueue = "prices/prices.get_price"
 func double(_ context.Context, m GetPrice) (Price, error) { return Price{2 * m.N}, nil }
 
 func startResponder[Reply any](t testing.TB, url string, h func(context.Context, GetPrice) (Reply, error), opts ...bus.SubscribeOption) *rig.Bus {
-	b := service(t, url, "prices")
+	b := rig.Service(t, url, "prices")
 	rig.Must(t, bus.Respond(b.Bus, h, opts...))
 	b.MustStart()
 	return b
@@ -70,20 +70,20 @@ func TestAThousandConcurrentCallsEachGetTheirOwnReply(t *testing.T) {
 			return double(ctx, m)
 		})
 	}
-	caller, ctx := service(t, v.URL, "shop"), rig.Context(t)
+	caller, ctx := rig.Service(t, v.URL, "shop"), rig.Context(t)
 	var calls errgroup.Group
 	for n := range 1000 {
 		calls.Go(func() error { return ask(ctx, caller, n) })
 	}
 	rig.Must(t, calls.Wait())
-	want(t, "requests handled", handled.Load(), 1000)
+	rig.Equal(t, "requests handled", handled.Load(), 1000)
 }
 
 func TestCallsUnderOneIDGetTheirOwnReplies(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
 	startResponder(t, v.URL, double)
-	caller, ctx := service(t, v.URL, "shop"), rig.Context(t)
+	caller, ctx := rig.Service(t, v.URL, "shop"), rig.Context(t)
 	var calls errgroup.Group
 	for n := range 50 {
 		calls.Go(func() error {
@@ -100,7 +100,7 @@ func TestCallsUnderOneIDGetTheirOwnReplies(t *testing.T) {
 func TestNoResponderIsUnroutableAtOnce(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	caller := service(t, v.URL, "shop")
+	caller := rig.Service(t, v.URL, "shop")
 	rig.WantIs(t, rig.Receive(t, askInBackground(outlasting(t), caller, 1)), bus.ErrUnroutable)
 
 	responder := startResponder(t, v.URL, double)
@@ -108,7 +108,7 @@ func TestNoResponderIsUnroutableAtOnce(t *testing.T) {
 	responder.MustClose()
 	harness.EventuallyEqual(t, "the queue's existence", false, func() bool { return v.HasQueue(priceQueue) })
 	rig.WantIs(t, rig.Receive(t, askInBackground(outlasting(t), caller, 3)), bus.ErrUnroutable)
-	want(t, "an unrouted queue", v.HasQueue("shop.unrouted"), false)
+	rig.Equal(t, "an unrouted queue", v.HasQueue("shop.unrouted"), false)
 }
 
 func TestAResponderFailureReachesTheCallerAndIsNotParked(t *testing.T) {
@@ -133,7 +133,7 @@ func TestAResponderFailureReachesTheCallerAndIsNotParked(t *testing.T) {
 		return failures[m.N].answer()
 	}))
 	responder.MustStart()
-	caller := service(t, v.URL, "shop")
+	caller := rig.Service(t, v.URL, "shop")
 	for n, failure := range failures {
 		_, err := bus.Request[string](rig.Context(t), caller.Bus, GetPrice{n})
 		remote, ok := errors.AsType[*bus.RemoteError](err)
@@ -142,19 +142,19 @@ func TestAResponderFailureReachesTheCallerAndIsNotParked(t *testing.T) {
 		}
 	}
 	responder.MustClose()
-	want(t, "attempts", int(handled.Load()), len(failures))
-	want(t, "parked", v.Depth(priceQueue+".error"), 0)
+	rig.Equal(t, "attempts", int(handled.Load()), len(failures))
+	rig.Equal(t, "parked", v.Depth(priceQueue+".error"), 0)
 }
 
 func TestBodiesThatDoNotDecodeFailTheCall(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
 	startResponder(t, v.URL, double)
-	_, err := bus.Request[string](rig.Context(t), service(t, v.URL, "shop").Bus, GetPrice{1})
+	_, err := bus.Request[string](rig.Context(t), rig.Service(t, v.URL, "shop").Bus, GetPrice{1})
 	rig.WantText(t, err, "the reply does not decode as string")
 
 	type mistyped struct{ N string }
-	caller := service(t, v.URL, "shop")
+	caller := rig.Service(t, v.URL, "shop")
 	rig.Must(t, bus.Describe[mistyped](caller.Bus, bus.Spec{Namespace: "prices", Name: "get_price"}))
 	_, err = bus.Request[Price](rig.Context(t), caller.Bus, mistyped{"one"})
 	rig.WantText(t, err, "prices answered", "does not decode as GetPrice")
@@ -166,11 +166,11 @@ func TestANilReplyStaysNil(t *testing.T) {
 	startResponder(t, v.URL, func(_ context.Context, m GetPrice) (*Price, error) {
 		return map[int]*Price{1: {Cents: 0}}[m.N], nil
 	})
-	caller := service(t, v.URL, "shop")
+	caller := rig.Service(t, v.URL, "shop")
 	for n, reply := range []*Price{nil, {Cents: 0}} {
 		price, err := bus.Request[*Price](rig.Context(t), caller.Bus, GetPrice{n})
 		rig.Must(t, err)
-		want(t, "the reply", price, reply)
+		rig.Equal(t, "the reply", price, reply)
 	}
 }
 
@@ -198,9 +198,9 @@ func TestTheResponderSeesTheCallersContext(t *testing.T) {
 	})
 	ctx := bus.WithTenant(rig.Context(t), "acme")
 	deadline, _ := ctx.Deadline()
-	got, err := bus.Request[seen](ctx, service(t, v.URL, "shop").Bus, GetPrice{}, bus.MessageID("m"), bus.CorrelationID("c"), bus.Header("h", "v"))
+	got, err := bus.Request[seen](ctx, rig.Service(t, v.URL, "shop").Bus, GetPrice{}, bus.MessageID("m"), bus.CorrelationID("c"), bus.Header("h", "v"))
 	rig.Must(t, err)
-	want(t, "the responder's view", got, seen{"m", "c", "acme", map[string]any{"h": "v"}, deadline.UnixMilli()})
+	rig.Equal(t, "the responder's view", got, seen{"m", "c", "acme", map[string]any{"h": "v"}, deadline.UnixMilli()})
 }
 
 func TestARequestPastItsDeadlineIsDroppedUnhandled(t *testing.T) {
@@ -208,7 +208,7 @@ func TestARequestPastItsDeadlineIsDroppedUnhandled(t *testing.T) {
 	v, gate := harness.NewVhost(t), rig.NewGate(t)
 	handler, began := gated(gate)
 	responder := startResponder(t, v.URL, handler, bus.Concurrency(1), bus.Prefetch(1))
-	caller := service(t, v.URL, "shop")
+	caller := rig.Service(t, v.URL, "shop")
 	first := askInBackground(rig.Context(t), caller, 1)
 	rig.Receive(t, began)
 	rig.WantIs(t, ask(rig.Within(t, 500*time.Millisecond), caller, 2), context.DeadlineExceeded, bus.ErrUnconfirmed)
@@ -217,9 +217,9 @@ func TestARequestPastItsDeadlineIsDroppedUnhandled(t *testing.T) {
 	gate.Open()
 	rig.Must(t, rig.Receive(t, first))
 	rig.Must(t, ask(rig.Context(t), caller, 3))
-	want(t, "the next request handled", rig.Receive(t, began), 3)
+	rig.Equal(t, "the next request handled", rig.Receive(t, began), 3)
 	responder.MustClose()
-	want(t, "parked", v.Depth(priceQueue+".error"), 0)
+	rig.Equal(t, "parked", v.Depth(priceQueue+".error"), 0)
 }
 
 func TestAResponderAnswersAPlainAMQPCaller(t *testing.T) {
@@ -231,5 +231,5 @@ func TestAResponderAnswersAPlainAMQPCaller(t *testing.T) {
 	v.Publish("prices", "prices.get_price", amqp.Publishing{ReplyTo: "answers", CorrelationId: "c", Body: []byte(`{"N":4}`)})
 	v.AwaitDepth("answers", 1)
 	reply := v.Drain("answers")[0]
-	want(t, "the reply", reply.CorrelationId+" "+string(reply.Body), `c {"Cents":8}`)
+	rig.Equal(t, "the reply", reply.CorrelationId+" "+string(reply.Body), `c {"Cents":8}`)
 }

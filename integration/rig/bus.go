@@ -2,6 +2,7 @@ package rig
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -10,6 +11,13 @@ import (
 	"github.com/warren/warren/bus"
 	"github.com/warren/warren/integration/harness"
 	"github.com/warren/warren/topology"
+)
+
+const (
+	// PatientLink ends a URL, so that the bus outwaits a proxy that holds its link.
+	PatientLink = "?heartbeat=60"
+	// PublishWindow is how many unconfirmed publishes a bus allows to one exchange.
+	PublishWindow = 512
 )
 
 // Bus is a bus that belongs to one test.
@@ -44,6 +52,12 @@ func New(t testing.TB, url string, config bus.Config) *Bus {
 		}
 	})
 	return b
+}
+
+// Service is [New] with nothing set but the service's name.
+func Service(t testing.TB, url, name string) *Bus {
+	t.Helper()
+	return New(t, url, bus.Config{Service: name})
 }
 
 // MustStart starts the bus, or fails the test.
@@ -82,6 +96,12 @@ func (b *Bus) Manifest() topology.Manifest {
 func (b *Bus) AwaitHealthy() {
 	b.t.Helper()
 	harness.Eventually(b.t, b.Health)
+}
+
+// AwaitUnhealthy waits until Health gives a reason that holds text.
+func (b *Bus) AwaitUnhealthy(text string) {
+	b.t.Helper()
+	harness.Eventually(b.t, func() error { return Lacks(fmt.Sprint(b.Health()), text) })
 }
 
 func (b *Bus) observe(notice bus.Notice) {

@@ -9,11 +9,17 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
-// Expect reports a difference, and lets the test go on. Nil equals empty.
+// Expect is [Equal] for a value that needs no name.
 func Expect[T any](t testing.TB, got, want T) {
 	t.Helper()
+	Equal(t, "the value", got, want)
+}
+
+// Equal reports a difference, and lets the test go on. Nil equals empty.
+func Equal[T any](t testing.TB, what string, got, want T) {
+	t.Helper()
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("(-want +got):\n%.3000s", diff)
+		t.Errorf("%s (-want +got):\n%.3000s", what, diff)
 	}
 }
 

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"testing"
@@ -9,6 +10,19 @@ import (
 
 	"github.com/warren/warren/bus"
 )
+
+// ErrDeclined is an error for handlers to fail with.
+var ErrDeclined = errors.New("card declined")
+
+// FailUntil returns a handler that fails every attempt before the given one.
+func FailUntil[T any](attempt int) func(context.Context, T) error {
+	return func(ctx context.Context, _ T) error {
+		if bus.MetaFrom(ctx).Attempt < attempt {
+			return ErrDeclined
+		}
+		return nil
+	}
+}
 
 // Call is one call of a handler.
 type Call[T any] struct {

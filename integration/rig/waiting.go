@@ -27,6 +27,17 @@ func Go[T any](call func() T) <-chan T {
 	return result
 }
 
+// Concurrently makes n calls at once, and returns their results in order.
+func Concurrently(n int, call func(i int) error) []error {
+	errs := make([]error, n)
+	var calls sync.WaitGroup
+	for i := range n {
+		calls.Go(func() { errs[i] = call(i) })
+	}
+	calls.Wait()
+	return errs
+}
+
 // Receive waits for a value from a channel, or fails the test.
 func Receive[T any](t testing.TB, from <-chan T) (value T) {
 	t.Helper()
