@@ -2,15 +2,12 @@ package core_test
 
 import (
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"slices"
+	"iter"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -60,48 +57,17 @@ func showsNoPassword(t *testing.T, password string, b *rig.Bus, others ...any) {
 // cutHandshakes relays to a broker, but hangs up on its first links when they have sent some frames.
 func cutHandshakes(t *testing.T, broker string, frames int, links int32) (addr string, accepted *atomic.Int32) {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	rig.Must(t, err)
-	var relays sync.WaitGroup
-	t.Cleanup(relays.Wait)
-	t.Cleanup(func() { _ = listener.Close() })
-	relay := func(client net.Conn, cut bool) {
-		defer client.Close()
-		upstream, err := net.Dial("tcp", broker)
-		if err != nil {
-			t.Error(err)
-			return
-		}
-		defer upstream.Close()
-		relays.Go(func() { _, _ = io.Copy(client, upstream) })
-		if !cut {
-			_, _ = io.Copy(upstream, client)
-			return
-		}
-		// Each piece is passed on only when another is to follow, so the last is never answered.
-		piece := make([]byte, len("AMQP0091"))
-		_, _ = io.ReadFull(client, piece)
-		for range frames {
-			_, _ = upstream.Write(piece)
-			head := make([]byte, 7)
-			_, _ = io.ReadFull(client, head)
-			rest := make([]byte, binary.BigEndian.Uint32(head[3:])+1)
-			_, _ = io.ReadFull(client, rest)
-			piece = slices.Concat(head, rest)
-		}
-	}
 	accepted = new(atomic.Int32)
-	relays.Go(func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
+	return relay(t, broker, func(sent iter.Seq[[]byte], upstream io.Writer) {
+		cut, passed := accepted.Add(1) <= links, 0
+		for frame := range sent {
+			if cut && passed == frames {
+				return // so this one is never answered
 			}
-			cut := accepted.Add(1) <= links
-			relays.Go(func() { relay(client, cut) })
+			_, _ = upstream.Write(frame)
+			passed++
 		}
-	})
-	return listener.Addr().String(), accepted
+	}), accepted
 }
 
 func TestCutDuringTheHandshakeIsNotTakenForARefusal(t *testing.T) {

@@ -105,6 +105,22 @@ func TestClassicQueueKeepsAMessageWhoseCopiesAreForbidden(t *testing.T) {
 	rig.Equal(t, "calls", got.Len(), 1)
 }
 
+// The queue has no dead-letter route, so a rejection would drop the message.
+func TestForeignQueueKeepsAMessageThatCannotBeParked(t *testing.T) {
+	t.Parallel()
+	const queue = "legacy-orders"
+	v := harness.NewVhost(t)
+	rig.Declare(t, v, topology.Plan{Queues: []topology.Queue{{Name: queue, Durable: true, Arguments: topology.Arguments{"x-queue-type": "quorum"}}}})
+	b := rig.New(t, v.NewUser(harness.Permissions{Read: queue}).URL, bus.Config{Service: "billing", NoDeclare: true, Retry: retry.None()})
+	got := rig.Record(b, alwaysFail, bus.Queue(queue))
+	b.MustStart()
+	v.Publish("", queue, rawOrder(7))
+	b.Log.Await("level=ERROR")
+	b.MustClose()
+	rig.Equal(t, "kept", ordersIn(t, take(v, queue, 1)), []OrderCreated{{N: 7}})
+	rig.Equal(t, "calls, parked notices and reports", []int{got.Len(), len(b.Notices(bus.Parked)), len(b.Log.Lines("cannot be parked"))}, []int{1, 0, 1})
+}
+
 func TestMissingOrForbiddenExchangeHarmsNoOther(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
