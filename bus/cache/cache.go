@@ -58,6 +58,9 @@ func New[T any](store *Store, config Config) (*Cache[T], error) {
 }
 
 func newCache[T any](store *Store, config Config) (*Cache[T], error) {
+	if store == nil {
+		return nil, errors.New("the store is nil: pass one from NewStore")
+	}
 	ttl := cmp.Or(config.TTL, 10*time.Minute)
 	if err := checkTTL(ttl); err != nil {
 		return nil, err

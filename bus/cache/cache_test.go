@@ -38,6 +38,11 @@ func TestBadInputIsRefusedBeforeAnyCall(t *testing.T) {
 	notANumber := func(context.Context) (float64, error) { return math.NaN(), nil }
 	for text, err := range map[string]error{
 		"cache: the Redis client is nil": refusal(cache.NewStore(b, nil, cache.StoreConfig{})),
+		"cache: the bus is nil":          refusal(cache.NewStore(nil, client, cache.StoreConfig{})),
+		`"a": the bus is nil`:            refusal(cache.NewCounters(nil, client, cache.CountersConfig{Name: "a"})),
+		"the store is nil":               refusal(cache.New[int](nil, cache.Config{Name: "a"})),
+		"the loader is nil":              refusal(c.GetOrCreate(ctx, "42", nil)),
+		"255":                            refusal(cache.NewStore(broker.NewBus(bus.Config{Service: strings.Repeat("a", 240)}), client, cache.StoreConfig{})),
 		"ReadTimeout of 1m0s":            refusal(cache.NewStore(b, client, cache.StoreConfig{ReadTimeout: time.Minute})),
 		"already has a store":            refusal(cache.NewStore(b, client, cache.StoreConfig{})),
 		"NoMemory":                       refusal(cache.NewStore(broker.NewBus(undeclaring), client, cache.StoreConfig{})),

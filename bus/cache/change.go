@@ -63,7 +63,7 @@ func (c *Cache[T]) Take(ctx context.Context, id string) (value T, found bool, er
 	var stored string
 	taking := c.change(ctx, scope{address: a}, func() (err error) {
 		stored, err = rediscall.Do(context.WithoutCancel(ctx), func(ctx context.Context) (string, error) {
-			return rediscall.Once(ctx, c.store.client, takeScript, key).Text()
+			return takeScript.Run(ctx, rediscall.Once(c.store.client), []string{key}).Text()
 		})
 		return err
 	})

@@ -42,10 +42,8 @@ type Counters struct {
 // NewCounters returns counters, and lists their keyspace in the bus's manifest. It does no I/O.
 func NewCounters(b *bus.Bus, client redis.UniversalClient, config CountersConfig) (*Counters, error) {
 	c := &Counters{client: client, ttl: config.TTL}
-	var err error
-	if client == nil {
-		err = rediscall.ErrNilClient
-	} else if c.ttl != 0 {
+	err := rediscall.Check(b, client)
+	if err == nil && c.ttl != 0 {
 		err = checkTTL(c.ttl)
 	}
 	spec := bus.KeyspaceSpec{Abstraction: "counter", Name: config.Name}
@@ -66,7 +64,7 @@ func NewCounters(b *bus.Bus, client redis.UniversalClient, config CountersConfig
 // after an error it may have been applied once.
 func (c *Counters) Add(ctx context.Context, id string, delta int64) (int64, error) {
 	return c.total(ctx, "adding to", id, func(ctx context.Context, key string) (int64, error) {
-		return rediscall.Once(ctx, c.client, addScript, key, delta, c.ttl.Milliseconds()).Int64()
+		return addScript.Run(ctx, rediscall.Once(c.client), []string{key}, delta, c.ttl.Milliseconds()).Int64()
 	})
 }
 

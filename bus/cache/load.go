@@ -23,6 +23,9 @@ import (
 func (c *Cache[T]) GetOrCreate(ctx context.Context, id string, load func(context.Context) (T, error), opts ...Option) (value T, err error) {
 	a := address{bus.TenantFrom(ctx), id}
 	ttl, err := c.ttlOf(opts)
+	if load == nil {
+		err = errors.New("the loader is nil: pass a function, or call Get")
+	}
 	if err != nil {
 		return value, keyError("loading", c.key(a), err)
 	}

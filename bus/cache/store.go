@@ -58,17 +58,20 @@ type cacheInvalidated struct {
 // NewStore subscribes to the namespace's cache broadcasts, so call it before the bus starts. It does no I/O.
 // Its caches use memory only while that subscription is consuming.
 func NewStore(b *bus.Bus, client redis.UniversalClient, config StoreConfig) (*Store, error) {
+	if err := rediscall.Check(b, client); err != nil {
+		return nil, fmt.Errorf("cache: %w", err)
+	}
 	timeout := cmp.Or(config.ReadTimeout, 250*time.Millisecond)
-	switch {
-	case client == nil:
-		return nil, fmt.Errorf("cache: %w", rediscall.ErrNilClient)
-	case timeout < 0 || timeout > rediscall.Timeout:
+	if timeout < 0 || timeout > rediscall.Timeout {
 		return nil, fmt.Errorf("cache: a ReadTimeout of %s is out of range: set at most %s, or zero for the default", timeout, rediscall.Timeout)
+	}
+	if _, _, known := bus.Lookup[cacheInvalidated](b); known {
+		return nil, errors.New("cache: this bus already has a store: make every cache from that one")
 	}
 	s := &Store{bus: b, client: client, reads: &breaker{timeout: timeout}, origin: uuid.NewString(), caches: map[string]member{}}
 	// JSON whatever the bus's codec is, or services with different codecs would not hear each other.
-	if bus.Describe[cacheInvalidated](b, bus.Spec{Name: "cache_invalidated", Codec: bus.JSON{}}) != nil {
-		return nil, errors.New("cache: this bus already has a store: make every cache from that one")
+	if err := bus.Describe[cacheInvalidated](b, bus.Spec{Name: "cache_invalidated", Codec: bus.JSON{}}); err != nil {
+		return nil, fmt.Errorf("cache: %w", err)
 	}
 	if !config.NoMemory {
 		// Handling takes no time, so a window that starts at one message would only add latency.

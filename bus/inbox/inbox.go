@@ -57,6 +57,9 @@ func New(b *bus.Bus, client redis.UniversalClient, config Config) (*Inbox, error
 }
 
 func newInbox(b *bus.Bus, client redis.UniversalClient, config Config) (_ *Inbox, err error) {
+	if err := rediscall.Check(b, client); err != nil {
+		return nil, err
+	}
 	in := &Inbox{
 		client: client, retention: cmp.Or(config.Retention, 24*time.Hour), formerQueues: maps.Clone(config.FormerQueues),
 		unreachable: rediscall.NewWarning(b.Logger(), "the inbox cannot use Redis; messages are postponed until it can"),

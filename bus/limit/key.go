@@ -1,6 +1,7 @@
 package limit
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -14,6 +15,9 @@ type Key func(*bus.Message) (string, error)
 // By takes the key from the message's value. T is the subscription's type, or a pointer to it.
 func By[T any](key func(T) string) Key {
 	return func(m *bus.Message) (string, error) {
+		if key == nil {
+			return "", retry.Permanent(errors.New("limit: By has a nil function: for one key, give Middleware nil"))
+		}
 		switch value := m.Value.(type) {
 		case *T:
 			return key(*value), nil

@@ -13,14 +13,23 @@ import (
 
 func refusal[T any](_ T, err error) error { return err }
 
-func TestConstructorsRefuseBadInput(t *testing.T) {
+func TestBadInputIsRefused(t *testing.T) {
 	b, err := bus.New(bus.Config{Service: "billing"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	client := redis.NewClient(&redis.Options{})
-	defer client.Close()
+	_ = client.Close() // so that it dials nothing
+	lock, err := limit.NewLock(b, client, limit.LockConfig{Name: "a"})
+	if err != nil {
+		t.Fatal(err)
+	}
 	for text, err := range map[string]error{
+		`lock "b": the bus is nil`:          refusal(limit.NewLock(nil, client, limit.LockConfig{Name: "b"})),
+		`rate "b": the bus is nil`:          refusal(limit.NewRate(nil, client, limit.RateConfig{Name: "b", Limit: 1})),
+		`:1": the work is nil`:              lock.Do(t.Context(), "1", nil),
+		`:2": the work is nil`:              lock.TryDo(t.Context(), "2", nil),
+		"By has a nil function":             refusal(limit.By[Payment](nil)(&bus.Message{Value: &Payment{}})),
 		`lock "a": the Redis client is nil`: refusal(limit.NewLock(b, nil, limit.LockConfig{Name: "a"})),
 		`rate "a": the Redis client is nil`: refusal(limit.NewRate(b, nil, limit.RateConfig{Name: "a", Limit: 1})),
 		`"" of "lock"`:                      refusal(limit.NewLock(b, client, limit.LockConfig{})),

@@ -1,6 +1,7 @@
 package limit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,7 @@ type Lock struct {
 // NewLock returns a lock, and lists its keyspace in the bus's manifest. It does no I/O, and there is nothing to close.
 func NewLock(b *bus.Bus, client redis.UniversalClient, config LockConfig) (*Lock, error) {
 	leases, err := lease.NewLessor(client, config.Lease)
-	if err != nil {
+	if err := cmp.Or(rediscall.Check(b, client), err); err != nil {
 		return nil, fmt.Errorf("limit: lock %q: %w", config.Name, err)
 	}
 	keys, err := b.Keyspace(bus.KeyspaceSpec{Abstraction: "lock", Name: config.Name})
@@ -60,28 +61,34 @@ func NewLock(b *bus.Bus, client redis.UniversalClient, config LockConfig) (*Lock
 // Do waits for the lock on key until ctx ends, runs work, and gives the lock back. It returns work's error, or Redis's
 // if work did not run. If the lock is lost, work's context ends, and the error matches [ErrLost] whatever work returned.
 func (l *Lock) Do(ctx context.Context, key string, work func(context.Context) error) error {
-	key = l.keys.Key(bus.TenantFrom(ctx), key)
-	for wait := new(turn.Wait); ; {
-		held, err := l.leases.Acquire(ctx, key)
-		switch {
-		case err == nil:
-			return holdStrictly(ctx, key, held, work)
-		case !errors.Is(err, ErrBusy):
-			return lockError(key, err)
-		case !wait.Pause(ctx):
-			return lockError(key, fmt.Errorf("%w: %w", err, ctx.Err()))
-		}
-	}
+	return l.do(ctx, key, work, new(turn.Wait))
 }
 
 // TryDo is [Lock.Do] without the wait: if the lock is held, the error matches [ErrBusy].
 func (l *Lock) TryDo(ctx context.Context, key string, work func(context.Context) error) error {
+	return l.do(ctx, key, work, nil)
+}
+
+func (l *Lock) do(ctx context.Context, key string, work func(context.Context) error, wait *turn.Wait) error {
 	key = l.keys.Key(bus.TenantFrom(ctx), key)
+	if work == nil {
+		return lockError(key, errors.New("the work is nil: pass a function"))
+	}
 	held, err := l.leases.Acquire(ctx, key)
+	for wait != nil && errors.Is(err, ErrBusy) {
+		if !wait.Pause(ctx) {
+			return lockError(key, fmt.Errorf("%w: %w", err, ctx.Err()))
+		}
+		held, err = l.leases.Acquire(ctx, key)
+	}
 	if err != nil {
 		return lockError(key, err)
 	}
-	return holdStrictly(ctx, key, held, work)
+	lost, err := hold(ctx, held, work)
+	if lost {
+		return errors.Join(lockError(key, ErrLost), err)
+	}
+	return err
 }
 
 // Middleware is for [bus.Use]: one handler at a time runs for each key. If the lock is lost, the handler's context
@@ -120,14 +127,6 @@ func (l *Lock) acquireFor(ctx context.Context, m *bus.Message, key string) (*lea
 			return held, err
 		}
 	}
-}
-
-func holdStrictly(ctx context.Context, key string, held *lease.Lease, work func(context.Context) error) error {
-	lost, err := hold(ctx, held, work)
-	if lost {
-		return errors.Join(lockError(key, ErrLost), err)
-	}
-	return err
 }
 
 // hold gives the lock back even after a panic. If Redis cannot be told, the lock runs out by itself.

@@ -47,10 +47,9 @@ type Rate struct {
 // NewRate returns a rate limit, and lists its keyspace in the bus's manifest. It does no I/O, and there is nothing to close.
 func NewRate(b *bus.Bus, client redis.UniversalClient, config RateConfig) (*Rate, error) {
 	limit := redis_rate.Limit{Rate: config.Limit, Period: cmp.Or(config.Per, time.Second), Burst: cmp.Or(config.Burst, 1)}
-	var err error
+	err := rediscall.Check(b, client)
 	switch {
-	case client == nil:
-		err = rediscall.ErrNilClient
+	case err != nil:
 	case limit.Rate < 1:
 		err = fmt.Errorf("a Limit of %d lets nothing pass: set at least 1", limit.Rate)
 	case limit.Period < 0 || limit.Burst < 0:
@@ -66,7 +65,8 @@ func NewRate(b *bus.Bus, client redis.UniversalClient, config RateConfig) (*Rate
 		return nil, fmt.Errorf("limit: %w", err)
 	}
 	return &Rate{
-		client: client, keys: keys, limit: limit, interval: limit.Period / time.Duration(limit.Rate),
+		// Sent again, a call would take a second turn, or be refused the one that it took.
+		client: rediscall.Once(client), keys: keys, limit: limit, interval: limit.Period / time.Duration(limit.Rate),
 		unreachable: rediscall.NewWarning(b.Logger(), "a rate limit cannot use Redis; messages are postponed until it can"),
 	}, nil
 }

@@ -2,9 +2,12 @@ package redis_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/warren/warren/bus/cache"
 	"github.com/warren/warren/bus/limit"
@@ -85,6 +88,25 @@ func TestOtherCallsReturnTheirError(t *testing.T) {
 	}
 }
 
+// A cluster's client first asks for the nodes, and that is an answer to wait for too.
+func TestCallsEndOnAClusterClientWithNoTimeout(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	_, proxy := s.proxied()
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{proxy.Addr}, ReadTimeout: -1})
+	t.Cleanup(func() { _ = client.Close() })
+	a := appOn(t, s.replica(), client)
+	proxy.BlackHole()
+	results := map[string]<-chan error{}
+	for name, call := range calls(a.cached, a.counters, a.lock, a.rate) {
+		results[name] = rig.Go(func() error { return call(t.Context()) })
+	}
+	for name, result := range results {
+		t.Log(name)
+		rig.WantText(t, rig.Receive(t, result), "no answer from Redis")
+	}
+}
+
 func TestAFailedRemovalStillDropsTheCopies(t *testing.T) {
 	t.Parallel()
 	s, ctx := newSite(t), t.Context()
@@ -118,6 +140,52 @@ func TestALostReplyIsAnErrorAndNotASecondTry(t *testing.T) {
 	loseReply(func() error { _, err := a.counters.Add(ctx, "42", 1); return err }, "shop:counter:visits_v1:-:42", "2")
 	s.client.Del(ctx, priceKey)
 	loseReply(func() error { _, _, err := a.Take(ctx, "42"); return err }, priceKey, "")
+}
+
+// A second try would meet what the first one did, and take that for another's doing.
+func TestALostReplyIsNotTakenForARival(t *testing.T) {
+	t.Parallel()
+	const rateKey = "shop:rate:mail_v1:-:42"
+	// loseReply cuts the link once Redis has acted on call, which holds the replies when it is ready.
+	loseReply := func(t *testing.T, key string, leavesKey bool, call func(a *app, hold func()) error) (*site, error) {
+		s, held := newSite(t), make(chan struct{})
+		client, proxy := s.proxied()
+		a := appOn(t, s.replica(), client)
+		// So that the connection is open and the scripts known.
+		rig.Must(t, errors.Join(a.lock.Do(t.Context(), "other", nothing), a.rate.Wait(t.Context(), "other")))
+		result := rig.Go(func() error { return call(a, func() { proxy.HoldReplies(); close(held) }) })
+		rig.Receive(t, held)
+		harness.EventuallyEqual(t, key, leavesKey, func() bool { return s.value(key) != "" })
+		proxy.Cut()
+		proxy.Heal()
+		return s, rig.Receive(t, result)
+	}
+	t.Run("a turn", func(t *testing.T) {
+		t.Parallel()
+		_, err := loseReply(t, rateKey, true, func(a *app, hold func()) error {
+			hold()
+			_, _, err := a.rate.Allow(t.Context(), "42")
+			return err
+		})
+		rig.WantText(t, err, rateKey)
+	})
+	t.Run("taking a lock", func(t *testing.T) {
+		t.Parallel()
+		s, err := loseReply(t, lockKey, true, func(a *app, hold func()) error {
+			hold()
+			return a.lock.TryDo(t.Context(), "42", nothing)
+		})
+		rig.WantText(t, err, lockKey)
+		want(t, "busy", errors.Is(err, limit.ErrBusy), false)
+		want(t, "the lock afterwards", s.value(lockKey), "")
+	})
+	t.Run("giving it back", func(t *testing.T) {
+		t.Parallel()
+		_, err := loseReply(t, lockKey, false, func(a *app, hold func()) error {
+			return a.lock.Do(t.Context(), "42", func(context.Context) error { hold(); return nil })
+		})
+		rig.Must(t, err)
+	})
 }
 
 func TestEverythingWorksAfterRedisRestarts(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// DefaultTerm is how long a key stays held after its holder's last sign of life.
-	DefaultTerm  = 10 * time.Second
+	// defaultTerm is how long a key stays held after its holder's last sign of life.
+	defaultTerm  = 10 * time.Second
 	shortestTerm = 100 * time.Millisecond
 )
 
@@ -34,15 +34,13 @@ type Lessor struct {
 	mutexes *redsync.Redsync
 }
 
-// NewLessor takes a zero term for [DefaultTerm].
+// NewLessor takes a zero term for the default.
 func NewLessor(client redis.UniversalClient, term time.Duration) (*Lessor, error) {
-	switch term = cmp.Or(term, DefaultTerm); {
-	case client == nil:
-		return nil, rediscall.ErrNilClient
-	case term < shortestTerm:
-		return nil, fmt.Errorf("a Lease of %s is too short to renew: set at least %s, or zero for %s", term, shortestTerm, DefaultTerm)
+	if term = cmp.Or(term, defaultTerm); term < shortestTerm {
+		return nil, fmt.Errorf("a Lease of %s is too short to renew: set at least %s, or zero for %s", term, shortestTerm, defaultTerm)
 	}
-	return &Lessor{Term: term, mutexes: redsync.New(goredis.NewPool(client))}, nil
+	// Sent again, a command that took the key would find it held, and one that gave it back would find it lost.
+	return &Lessor{Term: term, mutexes: redsync.New(goredis.NewPool(rediscall.Once(client)))}, nil
 }
 
 // mutex returns a new one for each call, since a call that was left behind may still write to its own.

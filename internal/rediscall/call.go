@@ -17,12 +17,8 @@ const (
 	grace = 100 * time.Millisecond
 )
 
-var (
-	// ErrNoAnswer is the error of a call that Redis did not answer in time. It may still take effect.
-	ErrNoAnswer = errors.New("no answer from Redis in time")
-	// ErrNilClient is for constructors.
-	ErrNilClient = errors.New("the Redis client is nil: pass one from redis.NewUniversalClient")
-)
+// ErrNoAnswer is the error of a call that Redis did not answer in time. It may still take effect.
+var ErrNoAnswer = errors.New("no answer from Redis in time")
 
 // Do returns call's result, or an error as soon as ctx ends or [Timeout] has passed.
 // A call left behind ends with the client's own timeouts, or when the client is closed.
