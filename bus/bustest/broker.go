@@ -60,6 +60,9 @@ func (b *Broker) Start(config bus.Config, register ...func(*bus.Bus) error) *bus
 	made := b.NewBus(config)
 	var errs []error
 	for _, f := range register {
+		if f == nil {
+			b.t.Fatalf("bustest: Start has a nil function: leave it out")
+		}
 		errs = append(errs, f(made))
 	}
 	b.check(errors.Join(errs...))

@@ -217,6 +217,14 @@ func TestMisuseFailsTheTestAndNamesTheCure(t *testing.T) {
 		must(t, invoicing(broker.NewBus(bus.Config{Service: "billing"})))
 		bustest.Deliver(broker, OrderCreated{})
 	}, "start the bus")
+	wantFailure(t, func(t testing.TB) { bustest.New(t).Start(bus.Config{Service: "billing"}, nil) }, "nil function")
+	billing := func(t testing.TB) *bustest.Broker {
+		broker := bustest.New(t)
+		broker.Start(bus.Config{Service: "billing", Retry: retry.None()}, invoicing)
+		return broker
+	}
+	wantFailure(t, func(t testing.TB) { bustest.Deliver(billing(t), OrderCreated{"7"}, nil) }, "an option is nil")
+	wantFailure(t, func(t testing.TB) { bustest.Deliver[*OrderCreated](billing(t), nil) }, "the message is nil")
 }
 
 func TestWaitIdleNamesTheQueueThatNeverRests(t *testing.T) {

@@ -20,8 +20,15 @@ import (
 // [Broker.WaitIdle] does. It fails if nobody subscribes. [Published] leaves the message out.
 func Deliver[T any](b *Broker, message T, opts ...bus.PublishOption) {
 	b.t.Helper()
+	pointer := pointerTo(&message)
+	if reflect.ValueOf(pointer).IsNil() {
+		b.t.Fatalf("bustest: delivering %T: the message is nil, which no bus can publish", message)
+	}
 	var meta bus.Meta
 	for _, opt := range opts {
+		if opt == nil {
+			b.t.Fatalf("bustest: delivering %T: an option is nil: leave it out", message)
+		}
 		opt(&meta)
 	}
 	m := transport.Message{ID: cmp.Or(meta.ID, uuid.NewString()), CorrelationID: meta.CorrelationID, Headers: map[string]any{}}
@@ -37,7 +44,7 @@ func Deliver[T any](b *Broker, message T, opts ...bus.PublishOption) {
 			continue
 		}
 		sent[s.route], m.RoutingKey, m.ContentType = true, s.route.RoutingKey, s.codec.ContentType()
-		m.Body, err = s.codec.Marshal(pointerTo(&message))
+		m.Body, err = s.codec.Marshal(pointer)
 		b.check(err)
 		if err := b.memory.Inject(s.route.Exchange, &m); err != nil {
 			b.t.Fatalf("bustest: delivering %s: %v: start the bus that subscribes to it, or reconnect it", reflect.TypeFor[T](), err)
@@ -60,6 +67,7 @@ func Published[T any](b *Broker) (values []T) {
 
 // PublishedMeta gives the ids and headers of the messages that [Published] returns, in the same order.
 func PublishedMeta[T any](b *Broker) (metas []bus.Meta) {
+	b.t.Helper()
 	for _, p := range published[T](b) {
 		metas = append(metas, p.metaOf(p.Delivery))
 	}
@@ -109,6 +117,7 @@ type format struct {
 }
 
 func formatOf[T any](b *Broker, r *replica) (f format, known bool) {
+	b.t.Helper()
 	names, codec, known := bus.Lookup[T](r.bus)
 	message, err := naming.MessageOf(reflect.TypeFor[T]())
 	b.check(err)
@@ -152,6 +161,7 @@ type publication struct {
 }
 
 func published[T any](b *Broker) (found []publication) {
+	b.t.Helper()
 	var formats []format
 	for _, r := range b.all() {
 		if f, known := formatOf[T](b, r); known {

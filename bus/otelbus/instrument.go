@@ -44,10 +44,13 @@ func WithPropagator(p propagation.TextMapPropagator) Option {
 }
 
 // Instrument returns config with tracing and metrics added, outside the middleware that it already has.
+// A nil option, provider or propagator leaves the default.
 func Instrument(config bus.Config, opts ...Option) bus.Config {
 	var s settings
 	for _, opt := range opts {
-		opt(&s)
+		if opt != nil {
+			opt(&s)
+		}
 	}
 	if s.tracers == nil {
 		s.tracers = otel.GetTracerProvider()

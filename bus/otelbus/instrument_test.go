@@ -267,3 +267,16 @@ func TestOptionsAndServerAddress(t *testing.T) {
 		}
 	}
 }
+
+func TestNilOptionsLeaveTheDefaults(t *testing.T) {
+	t.Parallel()
+	broker := bustest.New(t)
+	b := broker.Start(otelbus.Instrument(bus.Config{Service: "orders"}, nil, otelbus.WithTracerProvider(nil), otelbus.WithPropagator(nil)))
+	parent := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{2}})
+	if err := b.Publish(trace.ContextWithSpanContext(t.Context(), parent), OrderCreated{}); err != nil {
+		t.Fatal(err)
+	}
+	if headers := bustest.PublishedMeta[OrderCreated](broker)[0].Headers; headers["traceparent"] == nil {
+		t.Errorf("the headers are %v, want a traceparent", headers)
+	}
+}
