@@ -25,13 +25,7 @@ type Broker struct {
 	stranded []*message
 	accepted []*message
 	serial   uint64
-	blockage *blockage
 	idle     chan struct{} // set while somebody waits for it
-}
-
-type blockage struct {
-	reason string
-	lifted chan struct{}
 }
 
 // New returns an empty broker. It runs no goroutine but those of its connections.
@@ -80,13 +74,6 @@ func (b *Broker) Busy() (reasons []string) {
 	return reasons
 }
 
-// Queues lists the names of the queues, in order.
-func (b *Broker) Queues() []string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return slices.Sorted(maps.Keys(b.queues))
-}
-
 // Peek copies the messages that are ready in a queue. That does not count as a delivery.
 func (b *Broker) Peek(queue string) (ready []*transport.Delivery) {
 	b.mu.Lock()
@@ -125,33 +112,6 @@ func (b *Broker) DeleteQueue(name string) {
 	defer b.unlock()
 	if q := b.queues[name]; q != nil {
 		q.remove()
-	}
-}
-
-// DeleteExchange removes an exchange with its bindings. No consumer is told.
-func (b *Broker) DeleteExchange(name string) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	delete(b.exchanges, name)
-	for _, x := range b.exchanges {
-		x.unbind(toExchange, name)
-	}
-}
-
-// Block makes every connection that has a publisher report that it is blocked, until lift is called, once.
-// Unlike RabbitMQ under an alarm, the broker still takes what is published regardless.
-func (b *Broker) Block(reason string) (lift func()) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	block := &blockage{reason, make(chan struct{})}
-	b.blockage = block
-	return func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if b.blockage == block {
-			b.blockage = nil
-		}
-		close(block.lifted)
 	}
 }
 

@@ -79,14 +79,8 @@ type conn struct {
 	consumers  []*consumer
 }
 
-func (c *conn) Blocked() (string, <-chan struct{}) {
-	c.broker.mu.Lock()
-	defer c.broker.mu.Unlock()
-	if block := c.broker.blockage; block != nil && len(c.publishers) > 0 {
-		return block.reason, block.lifted
-	}
-	return "", nil
-}
+// Blocked never holds: this broker has no alarms.
+func (*conn) Blocked() (string, <-chan struct{}) { return "", nil }
 
 func (c *conn) Close(context.Context) {
 	c.broker.mu.Lock()

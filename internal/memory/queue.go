@@ -180,7 +180,7 @@ func (q *queue) detach(c *consumer) {
 func (q *queue) remove() {
 	delete(q.broker.queues, q.Name)
 	for _, x := range q.broker.exchanges {
-		x.unbind(toQueue, q.Name)
+		x.unbind(q.Name)
 	}
 	if q.expiry != nil {
 		q.expiry.Stop()

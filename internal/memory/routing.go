@@ -11,19 +11,16 @@ import (
 	"github.com/warren/warren/topology"
 )
 
-const (
-	toQueue    = "queue"
-	toExchange = "exchange"
-)
+const toExchange = "exchange"
 
 type exchange struct {
 	topology.Exchange
 	bindings []topology.Binding
 }
 
-func (x *exchange) unbind(destinationType, destination string) {
+func (x *exchange) unbind(queue string) {
 	x.bindings = slices.DeleteFunc(x.bindings, func(b topology.Binding) bool {
-		return b.DestinationType == destinationType && b.Destination == destination
+		return b.DestinationType != toExchange && b.Destination == queue
 	})
 }
 
