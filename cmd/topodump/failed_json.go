@@ -2,45 +2,14 @@ package main
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/warren/warren/internal/failed"
+	"github.com/warren/warren/internal/terminal"
 )
 
-// terminalJSON also escapes the control and format characters that JSON allows and a terminal obeys.
-func terminalJSON(value any, prefix string) ([]byte, error) {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetIndent(prefix, "  ")
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return nil, err
-	}
-	safe := make([]byte, 0, encoded.Len())
-	for _, r := range string(bytes.TrimSpace(encoded.Bytes())) {
-		if r == '\n' || strconv.IsGraphic(r) {
-			safe = utf8.AppendRune(safe, r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			safe = fmt.Appendf(safe, `\u%04x`, unit)
-		}
-	}
-	return safe, nil
-}
-
-func printJSON(out io.Writer, value any) error {
-	text, err := terminalJSON(value, "")
-	if err == nil {
-		_, err = fmt.Fprintf(out, "%s\n", text)
-	}
-	return err
-}
+func printJSON(out io.Writer, value any) error { return terminal.JSONEncoder(out, "").Encode(value) }
 
 // jsonMessages writes {"messages": [...]} a message at a time.
 type jsonMessages struct {
@@ -58,15 +27,15 @@ func (j *jsonMessages) add(m *failed.Message, headers map[string]string) error {
 	if isText(m.Body) {
 		entry.Text, entry.Binary = new(string(m.Body)), nil
 	}
-	text, err := terminalJSON(entry, "    ")
-	if err != nil {
+	var text bytes.Buffer
+	if err := terminal.JSONEncoder(&text, "    ").Encode(entry); err != nil {
 		return err
 	}
 	lead := ","
 	if !j.started {
 		lead, j.started = "{\n  \"messages\": [", true
 	}
-	_, err = fmt.Fprintf(j.out, "%s\n    %s", lead, text)
+	_, err := fmt.Fprintf(j.out, "%s\n    %s", lead, bytes.TrimSpace(text.Bytes()))
 	return err
 }
 

@@ -3,8 +3,6 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"go/token"
 	"strings"
@@ -12,6 +10,7 @@ import (
 
 	"github.com/warren/warren/internal/terminal"
 	"github.com/warren/warren/naming"
+	"github.com/warren/warren/retry"
 )
 
 type namesCommand struct {
@@ -62,9 +61,7 @@ func (n *namesCommand) Run(c *console) error {
 		}
 	}
 	if n.Format == "json" {
-		out := json.NewEncoder(c.out)
-		out.SetIndent("", "  ")
-		return out.Encode(all)
+		return printJSON(c.out, all)
 	}
 	out := bufio.NewWriter(c.out)
 	for i, names := range all {
@@ -87,10 +84,11 @@ func (n *namesCommand) derive(conventions *naming.Conventions, typeName string) 
 		Exchange: names.Exchange, RoutingKey: names.RoutingKey, Queue: names.Queue, ErrorQueue: names.ErrorQueue,
 		ErrorExchange: conventions.ErrorExchange(), RetryExchange: conventions.RetryExchange(), RetryQueues: []string{},
 	}
-	for _, delay := range n.Retry {
-		if delay < time.Millisecond {
-			return d, errors.New("--retry: a delay must be at least 1ms")
-		}
+	policy := retry.Delays(n.Retry...)
+	if err := policy.Err(); err != nil {
+		return d, err
+	}
+	for _, delay := range policy.Delays() {
 		queue := conventions.RetryQueue(names.Exchange, delay)
 		d.RetryQueues, err = append(d.RetryQueues, queue), cmp.Or(err, naming.Check(queue))
 	}

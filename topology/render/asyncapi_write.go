@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/warren/warren/internal/terminal"
 )
 
 // write encodes the document once, in pieces and on every core: encoding is most of the work.
@@ -35,7 +37,7 @@ func (d *apiDocument) write(w io.Writer, title string) error {
 		digest.Write(piece.Bytes())
 	}
 	head := bytes.NewBufferString("{\n  \"asyncapi\": \"3.0.0\",\n  \"info\": ")
-	if err := jsonEncoder(head, "  ").Encode(apiInfo{Title: title, Version: fmt.Sprintf("%x", digest.Sum(nil)[:6])}); err != nil {
+	if err := terminal.JSONEncoder(head, "  ").Encode(apiInfo{Title: title, Version: fmt.Sprintf("%x", digest.Sum(nil)[:6])}); err != nil {
 		return err
 	}
 	dropNewline(head)
@@ -72,7 +74,7 @@ func addObject[T any](p *apiPieces, indent string, members map[string]T) {
 		piece := p.text(opening)
 		opening = ","
 		p.encoders.Go(func() error {
-			out, separator := jsonEncoder(piece, indent+"  "), ""
+			out, separator := terminal.JSONEncoder(piece, indent+"  "), ""
 			for _, id := range ids {
 				piece.WriteString(separator + "\n" + indent + `  "` + id + `": `)
 				if err := out.Encode(members[id]); err != nil {

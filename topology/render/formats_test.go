@@ -50,6 +50,20 @@ func TestToolFormatsReportAFailedWrite(t *testing.T) {
 	}
 }
 
+func TestNoFormatWritesWhatATerminalObeys(t *testing.T) {
+	t.Parallel()
+	const obeyed = "\x1b\x7f\u009b\u202e\U000e0001"
+	e := topology.Merge(topology.Inventory{Manifests: []topology.Manifest{
+		{Service: "s" + obeyed, Publishes: []topology.Publication{{Type: "T" + obeyed, Kind: topology.Event, Exchange: "x", RoutingKey: "k"}}},
+	}})
+	for _, format := range append([]format{{"json", render.JSON}, {"findings", render.FindingsJSON}}, toolFormats...) {
+		var out bytes.Buffer
+		if err := format.write(&out, e); err != nil || bytes.ContainsAny(out.Bytes(), obeyed) {
+			t.Errorf("%s: a control character is written as it is, or the error is %v", format.name, err)
+		}
+	}
+}
+
 func TestAsyncAPIInPiecesIsOneIndentedDocument(t *testing.T) {
 	t.Parallel()
 	for _, services := range []int{0, 30} {

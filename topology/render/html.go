@@ -4,11 +4,13 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
+	"encoding/json"
 	"html/template"
 	"io"
 	"strings"
 	"sync"
 
+	"github.com/warren/warren/internal/terminal"
 	"github.com/warren/warren/topology"
 )
 
@@ -23,11 +25,15 @@ func HTML(w io.Writer, e *topology.Estate) error {
 		q := &e.Queues[i]
 		data.Queues[i] = pageQueue{q, queueMarks(e, q), holdsUnseen(*q)}
 	}
+	text, err := json.Marshal(data)
+	if err != nil {
+		return err
+	}
 	frame := loadPageFrame()
 	return frame.template.Execute(w, struct {
 		*pageFrame
-		Data pageData
-	}{frame, data})
+		Data json.RawMessage
+	}{frame, terminal.EscapeJSON(text)})
 }
 
 // pageData is all of the estate that the page holds. The script puts it into text nodes and nowhere else.
