@@ -13,12 +13,11 @@ func Compare(older, newer []Manifest) []Change {
 	byService := func(m Manifest) string { return m.Service }
 	pairs, gone, come := match(older, newer, byService)
 	var changes []Change
-	renamed, gone, come := matchUnique(gone, come, Manifest.routesInWords)
-	for _, p := range renamed {
-		changes = append(changes, Change{
-			Code: CodeRenamed, Entity: "service", Name: p.was.Service + " → " + p.is.Service, Services: []string{p.is.Service}, Breaking: len(p.was.Subscribes) > 0,
-			Detail: "the service's name is in the name of each of its queues", Cure: fmt.Sprintf("Keep the name with Config.Service = %q, or drain the old queues and delete them.", p.was.Service),
-		})
+	renamed, gone, come := matchUnique(gone, come, func(m Manifest) string { return strings.Join(m.typesInWords(), " ") })
+	if len(gone) == 1 && len(come) == 1 {
+		if shared, _, _ := match(gone[0].typesInWords(), come[0].typesInWords(), func(name string) string { return name }); len(shared) > 0 {
+			renamed, gone, come = append(renamed, pair[Manifest]{gone[0], come[0]}), nil, nil
+		}
 	}
 	for _, m := range gone {
 		changes = append(changes, Change{Code: CodeRemoved, Entity: "service", Name: m.Service, Services: []string{m.Service}})
@@ -32,8 +31,9 @@ func Compare(older, newer []Manifest) []Change {
 			heard[Route{sub.Exchange, sub.RoutingKey}] = heard[Route{sub.Exchange, sub.RoutingKey}] || sub.UpgradedTo == ""
 		}
 	}
-	for _, p := range pairs {
+	for _, p := range slices.Concat(pairs, renamed) {
 		v := versions{pair: p, heard: heard}
+		v.name()
 		v.publications()
 		v.subscriptions()
 		v.settings()
@@ -43,10 +43,10 @@ func Compare(older, newer []Manifest) []Change {
 	return sortChanges(changes)
 }
 
-func (m Manifest) routesInWords() string {
-	return strings.Join(unique(
+func (m Manifest) typesInWords() []string {
+	return unique(
 		project(m.Publishes, func(p Publication) string { return ">" + p.Type }),
-		project(m.Subscribes, func(s Subscription) string { return "<" + s.Type })), " ")
+		project(m.Subscribes, func(s Subscription) string { return "<" + s.Type }))
 }
 
 type pair[T any] struct{ was, is T }
@@ -102,8 +102,23 @@ func (v *versions) add(c Change) {
 	v.changes = append(v.changes, c)
 }
 
+func (v *versions) renamed() bool { return v.was.Service != v.is.Service }
+
+// name reports a renamed service, which stands for the renaming of its queues and its namespace.
+func (v *versions) name() {
+	if !v.renamed() {
+		return
+	}
+	c := Change{Code: CodeRenamed, Entity: "service", Name: v.was.Service + " → " + v.is.Service}
+	if _, left, _ := match(v.was.Subscribes, v.is.Subscribes, func(s Subscription) string { return s.Queue }); len(left) > 0 {
+		c.Breaking, c.Detail = true, "the service's name is in the name of each of its queues"
+		c.Cure = fmt.Sprintf("Keep the name with Config.Service = %q, or drain the old queues and delete them.", v.was.Service)
+	}
+	v.add(c)
+}
+
 func (v *versions) settings() {
-	if v.was.Namespace != v.is.Namespace && v.was.Namespace != "" && v.is.Namespace != "" {
+	if !v.renamed() && v.was.Namespace != v.is.Namespace && v.was.Namespace != "" && v.is.Namespace != "" {
 		v.add(Change{
 			Code: CodeRenamed, Entity: "service", Name: v.is.Service, Breaking: true,
 			Detail: fmt.Sprintf("the namespace was %s, and is %s", v.was.Namespace, v.is.Namespace),

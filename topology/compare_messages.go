@@ -63,7 +63,7 @@ func (v *versions) subscriptions() {
 	upgradedFrom := map[string]string{}
 	for _, s := range slices.Concat(same, moved) {
 		name := s.is.label()
-		if s.was.Queue != s.is.Queue {
+		if s.was.Queue != s.is.Queue && !v.renamed() {
 			v.add(Change{
 				Code: CodeRenamed, Entity: "queue", Name: s.was.Queue + " → " + s.is.Queue, Breaking: s.was.Mode == Shared || s.was.Mode == Ordered,
 				Detail: "the old queue keeps filling, and nothing reads it", Cure: "Keep its name with Queue, or drain it and delete it with topodump apply --prune.",

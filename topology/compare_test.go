@@ -40,8 +40,18 @@ func TestCompare(t *testing.T) {
 		"order on the same queue": {
 			s(hears("a.Done")), s(inMode(topology.Ordered, "a.Done")), []string{"conflict! queue b/a.done", "changed! subscription a.done"},
 		},
-		"a renamed service": {s(hears("a.Done")), service(t, "c", hears("a.Done")), []string{"renamed! service b → c"}},
-		"another service":   {s(hears("a.One")), service(t, "c", hears("a.Two")), []string{"removed service b", "added service c"}},
+		"a renamed service":   {s(hears("a.Done")), service(t, "c", hears("a.Done")), []string{"renamed! service b → c"}},
+		"a renamed publisher": {s(event("b.Done")), service(t, "c", event("c.Done")), []string{"renamed service b → c", "renamed! publication b.done → c.done"}},
+		"a renamed service with a new type": {
+			s(hears("a.One")), service(t, "c", hears("a.One"), hears("a.Two")), []string{"renamed! service b → c", "added subscription a.two"},
+		},
+		"a renamed service that keeps its queue": {
+			s(hears("a.Done")), service(t, "b.new", with(hears("a.Done"), func(s *sub) { s.Queue = "b/a.done" })), []string{"renamed service b → b.new"},
+		},
+		"a kept queue in another namespace": {
+			s(hears("a.Done")), service(t, "c", with(hears("a.Done"), func(s *sub) { s.Queue = "b/a.done" })), []string{"conflict! queue b/a.done", "renamed service b → c"},
+		},
+		"another service": {s(hears("a.One")), service(t, "c", hears("a.Two")), []string{"removed service b", "added service c"}},
 		"only the plan": {
 			s(), with(s(), func(m *topology.Manifest) { m.Queues = append(m.Queues, topology.Queue{Name: "extra"}) }), []string{"added queue extra"},
 		},

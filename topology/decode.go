@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -132,32 +133,11 @@ func (d document) checkTyping() error {
 		return fmt.Errorf(`%s: a manifest has "format", "service", "publishes" and "subscribes", and their entries "type", "kind", "exchange", "routing_key" and "queue"`,
 			strings.TrimPrefix(err.Error(), "json: "))
 	}
-	return d.checkKeys(json.NewDecoder(bytes.NewReader(d.text())))
-}
-
-// checkKeys reads one value and refuses a key that an object has twice, of which encoding/json would silently keep the last.
-func (d document) checkKeys(tokens *json.Decoder) error {
-	opening, err := tokens.Token()
-	if _, nested := opening.(json.Delim); !nested {
-		return err
+	// Of a key that an object has twice, encoding/json silently keeps the last.
+	err := jsontext.NewDecoder(bytes.NewReader(d.text())).SkipValue()
+	if twice, ok := errors.AsType[*jsontext.SyntacticError](err); ok && errors.Is(err, jsontext.ErrDuplicateName) {
+		return fmt.Errorf("%s: %q is given twice: keep one", d.place(int(twice.ByteOffset)), twice.JSONPointer.LastToken())
 	}
-	seen := map[json.Token]bool{}
-	for tokens.More() {
-		if opening == json.Delim('{') {
-			key, err := tokens.Token()
-			if err != nil {
-				return err
-			}
-			if seen[key] {
-				return fmt.Errorf("%s: %q is given twice: keep one", d.place(int(tokens.InputOffset())-1), key)
-			}
-			seen[key] = true
-		}
-		if err := d.checkKeys(tokens); err != nil {
-			return err
-		}
-	}
-	_, err = tokens.Token()
 	return err
 }
 

@@ -16,7 +16,7 @@ type Difference struct {
 var comparedArguments = []string{
 	"x-dead-letter-exchange", "x-dead-letter-routing-key", "x-dead-letter-strategy", "x-delivery-limit", "x-expires",
 	"x-max-age", "x-max-in-memory-bytes", "x-max-in-memory-length", "x-max-length", "x-max-length-bytes", "x-max-priority",
-	"x-message-ttl", "x-overflow", "x-queue-leader-locator", "x-queue-mode", "x-queue-version",
+	"x-message-ttl", "x-overflow", "x-queue-leader-locator", "x-queue-master-locator", "x-queue-mode", "x-queue-version",
 	"x-quorum-initial-group-size", "x-single-active-consumer",
 }
 

@@ -20,6 +20,7 @@
 // # Differences
 //
 // [Drift] compares manifests with a broker, and [Compare] with their older versions.
+// [Broker.PoliciesOn] tells which policies reach a queue.
 //
 // # Changing a broker
 //

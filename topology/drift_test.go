@@ -145,6 +145,12 @@ func TestDriftFindsHarmfulPolicies(t *testing.T) {
 		"an alternate exchange": {[]topology.Policy{policy("^a$", set{"alternate-exchange": "x"})}, []string{"a"}},
 		"only classic queues":   {[]topology.Policy{with(policy(".*", set{"overflow": "drop-head"}), func(p *topology.Policy) { p.ApplyTo = "classic_queues" })}, nil},
 		"outranked":             {[]topology.Policy{policy(".*", set{"overflow": "drop-head"}), with(policy("retry", set{}), func(p *topology.Policy) { p.Priority = 1 })}, []string{work}},
+		"a tie":                 {[]topology.Policy{policy("retry", set{}), policy("retry", set{"overflow": "drop-head"})}, []string{retry}},
+		"outranked by one for classic queues": {[]topology.Policy{
+			policy("retry", set{"overflow": "drop-head"}), with(policy(".*", set{"ha-mode": "all"}), func(p *topology.Policy) { p.Priority = 1 }),
+		}, []string{retry}},
+		"not for a classic queue":             {[]topology.Policy{policy("topology", set{"expires": int64(9), "delivery-limit": int64(5)})}, nil},
+		"an overflow that quorum queues lack": {[]topology.Policy{policy("error$", set{"max-length": int64(9), "overflow": "reject-publish-dlx"})}, []string{parked}},
 		"overruled": {[]topology.Policy{
 			policy(".*", set{"overflow": "drop-head"}), with(policy(".*", set{"overflow": "reject-publish"}), func(p *topology.Policy) { p.Operator = true }),
 		}, nil},
@@ -169,7 +175,9 @@ func TestPoliciesThatCannotBeEvaluated(t *testing.T) {
 	in.Broker.Policies = []topology.Policy{{Name: "odd", Pattern: `(?<=b/)a`, Definition: topology.Arguments{"expires": int64(1)}}}
 	in.Broker.Applied = map[string]topology.Policy{"b/a.done": in.Broker.Policies[0]}
 	expect(t, drift(in, b), []string{"policy! policy odd"})
-	in.Broker.Live, in.Broker.Applied = false, nil
+	in.Broker.Applied = nil // as without statistics
+	expect(t, drift(in, b), []string{"policy policy odd"})
+	in.Broker.Live = false
 	expect(t, drift(in, b), []string{"policy policy odd"})
 }
 

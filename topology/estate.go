@@ -129,7 +129,7 @@ type EstateBinding struct {
 
 // Load is a queue's state as the management API last sampled it, some seconds ago.
 type Load struct {
-	// Messages counts those that wait and those being handled.
+	// Messages counts those that wait, are being handled or are stuck.
 	Messages       int64 `json:"messages"`
 	Unacknowledged int64 `json:"unacknowledged"`
 	Consumers      int64 `json:"consumers"`

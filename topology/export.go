@@ -39,17 +39,24 @@ type (
 		inVhost
 		Policy
 	}
+	exportedParameter struct {
+		inVhost
+		Component, Name string
+		// Value is read only for an operator policy. That of a shovel holds a password.
+		Value json.RawMessage
+	}
 )
 
 // definitions reads a RabbitMQ definitions export. Its users and their password hashes are never looked at.
 func (d document) definitions(vhost string) (*Broker, error) {
 	var export struct {
 		exportedVhost
-		Vhosts    []exportedVhost
-		Exchanges []exportedExchange
-		Queues    []exportedQueue
-		Bindings  []exportedBinding
-		Policies  []exportedPolicy
+		Vhosts     []exportedVhost
+		Exchanges  []exportedExchange
+		Queues     []exportedQueue
+		Bindings   []exportedBinding
+		Policies   []exportedPolicy
+		Parameters []exportedParameter
 	}
 	if err := json.Unmarshal(d.text(), &export); err != nil {
 		return nil, d.explain(err)
@@ -70,11 +77,24 @@ func (d document) definitions(vhost string) (*Broker, error) {
 		Bindings:  project(within(vhost, export.Bindings), func(b exportedBinding) Binding { return b.Binding }),
 	}}
 	b.Policies = project(within(vhost, export.Policies), func(p exportedPolicy) Policy { return p.Policy })
+	for _, parameter := range within(vhost, export.Parameters) {
+		if parameter.Component == "operator_policy" {
+			p := Policy{Name: parameter.Name, Operator: true}
+			if json.Unmarshal(parameter.Value, &p) != nil {
+				return nil, fmt.Errorf(`the "value" of operator policy %q is not a policy: export the definitions again`, parameter.Name)
+			}
+			b.Policies = append(b.Policies, p)
+		}
+	}
 	b.DefaultQueueType = export.Metadata.DefaultQueueType
 	for _, v := range export.Vhosts {
 		if v.Name == vhost {
 			b.DefaultQueueType = v.Metadata.DefaultQueueType
 		}
+	}
+	// An export leaves out the broker's own exchanges, but not their bindings.
+	for name, kind := range builtInTypes {
+		b.Exchanges = append(b.Exchanges, exchange(name, kind))
 	}
 	return b, b.settle()
 }

@@ -14,13 +14,12 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// MaxFileSize is the size of the largest file that a [Loader] reads.
-const MaxFileSize = 64 << 20
+const maxFileSize = 64 << 20
 
 var errTooLarge = errors.New("larger than 64 MiB, the limit for one file")
 
 // Loader gathers manifests and RabbitMQ definitions exports. The zero value is ready to use.
-// Every error starts with the name of the file at fault.
+// It reads files of up to 64 MiB. Every error starts with the name of the file at fault.
 type Loader struct {
 	// Vhost picks one virtual host from an export that has several.
 	Vhost string
@@ -103,16 +102,16 @@ func readAll(r io.Reader, vhost string) (Inventory, error) {
 	var data bytes.Buffer
 	if file, ok := r.(fs.File); ok {
 		if info, err := file.Stat(); err == nil {
-			if info.Size() > MaxFileSize {
+			if info.Size() > maxFileSize {
 				return Inventory{}, errTooLarge
 			}
 			data.Grow(int(info.Size()) + bytes.MinRead)
 		}
 	}
-	if _, err := data.ReadFrom(io.LimitReader(r, MaxFileSize+1)); err != nil {
+	if _, err := data.ReadFrom(io.LimitReader(r, maxFileSize+1)); err != nil {
 		return Inventory{}, err
 	}
-	if data.Len() > MaxFileSize {
+	if data.Len() > maxFileSize {
 		return Inventory{}, errTooLarge
 	}
 	return decode(data.Bytes(), vhost)

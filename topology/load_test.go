@@ -119,7 +119,7 @@ func TestAFileAboveTheLimitIsRefused(t *testing.T) {
 	file, err := os.Create(filepath.Join(t.TempDir(), "big"))
 	expect(t, err, nil)
 	defer func() { _ = file.Close() }()
-	for size, r := range map[int64]io.Reader{topology.MaxFileSize + 1: unreadable{file, t}, topology.MaxFileSize: endless{file}} {
+	for size, r := range map[int64]io.Reader{64<<20 + 1: unreadable{file, t}, 64 << 20: endless{file}} {
 		expect(t, file.Truncate(size), nil)
 		expectText(t, fmt.Sprint(new(topology.Loader).Read("big", r)), "big: larger than 64 MiB")
 	}
@@ -151,6 +151,7 @@ func TestADefinitionsExport(t *testing.T) {
 	  "policies": [{"name": "p", "vhost": "two", "pattern": "q", "apply-to": "queues", "definition": {"max-length": 1}}]}`
 	in, err := read(export, "two")
 	expect(t, err, nil)
+	in.Broker.Exchanges = nil // the broker's own
 	expect(t, in.Broker, &topology.Broker{
 		Plan:             topology.Plan{Queues: []topology.Queue{{Name: "q2", Arguments: topology.Arguments{"x-expires": int64(5), "x-queue-type": "quorum"}}}},
 		DefaultQueueType: "quorum",
@@ -160,6 +161,15 @@ func TestADefinitionsExport(t *testing.T) {
 	expectText(t, fmt.Sprint(err), "virtual hosts one and two: choose one")
 	_, err = read(export, "six")
 	expectText(t, fmt.Sprint(err), `no virtual host "six": try one or two`)
+}
+
+func TestAnExportLeavesOutTheBrokersOwnExchanges(t *testing.T) {
+	t.Parallel()
+	in, err := read(`{"queues": [{"name": "q"}], "bindings": [{"source": "amq.topic", "destination": "q", "routing_key": "k"}]}`, "")
+	expect(t, err, nil)
+	expect(t, each(topology.Merge(in).Exchanges, func(x topology.EstateExchange) string { return x.Name + " " + x.Type }), []string{"amq.topic topic"})
+	reader := topology.Manifest{Format: 1, Service: "s", Subscribes: []sub{{Type: "T", Exchange: "amq.topic", RoutingKey: "k", Queue: "q"}}}
+	expect(t, drift(in, reader), nil)
 }
 
 func FuzzRead(f *testing.F) {

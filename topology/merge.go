@@ -154,9 +154,12 @@ func (u *Usage) found() bool {
 	return u.Foreign || u.Implied
 }
 
-func builtIn(exchange string) bool {
-	return slices.Contains([]string{"amq.direct", "amq.fanout", "amq.headers", "amq.match", "amq.topic", "amq.rabbitmq.trace", "amq.rabbitmq.log"}, exchange)
+var builtInTypes = map[string]string{
+	"amq.direct": "direct", "amq.fanout": "fanout", "amq.headers": "headers", "amq.match": "headers",
+	"amq.topic": "topic", "amq.rabbitmq.trace": "topic", "amq.rabbitmq.log": "topic",
 }
+
+func builtIn(exchange string) bool { return builtInTypes[exchange] != "" }
 
 func entry[K comparable, T any](entries map[K]*T, key K) *T {
 	found := entries[key]

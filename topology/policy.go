@@ -2,9 +2,6 @@ package topology
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,141 +18,68 @@ type Policy struct {
 	Operator bool `json:"-"`
 }
 
-// harm tells how one setting of a policy defeats what a queue's arguments promise, or is empty.
-func harm(q EstateQueue, setting string, policy Arguments) string {
-	value := policy[setting]
-	lowers := func(argument string) bool {
-		limit, ok := value.(int64)
-		own, limited := q.Arguments[argument].(int64)
-		return ok && limit >= 0 && (!limited || limit < own)
-	}
-	deadLetters := q.Arguments["x-dead-letter-exchange"] != nil || policy["dead-letter-exchange"] != nil
-	switch setting {
-	case "overflow":
-		if q.Arguments["x-dead-letter-strategy"] == "at-least-once" && value != "reject-publish" {
-			return "overrides reject-publish, so dead-lettering becomes at most once and can lose messages"
-		}
-	case "dead-letter-routing-key":
-		if q.Role == RoleRetry {
-			return "sends retries to the wrong queue"
-		}
-	case "expires":
-		if !q.Transient() {
-			return "deletes the queue, with its messages, once nothing has used it for that long"
-		}
-	case "delivery-limit":
-		switch {
-		case q.queueType() != "quorum" || !lowers("x-delivery-limit") || q.Role == RoleRetry:
-		case q.Role.Parks():
-			return "drops a parked message once it has been looked at that often"
-		default:
-			return "gives up on a message after fewer redeliveries, and every restart counts as one"
-		}
-	case "message-ttl":
-		switch {
-		case !lowers("x-message-ttl") || q.Transient():
-		case q.Role == RoleRetry:
-			return "cuts the retry delay short"
-		case q.Role == RoleWork && deadLetters:
-			return "takes messages that have waited that long away from their handler"
-		default:
-			return "drops messages that have waited that long"
-		}
-	case "max-length", "max-length-bytes":
-		overflow := cmp.Or(policy["overflow"], q.Arguments["x-overflow"])
-		if lowers("x-"+setting) && overflow != "reject-publish" && overflow != "reject-publish-dlx" && q.Role != RoleManifest {
-			return "drops the oldest messages when the queue is full"
-		}
-	}
-	return ""
-}
-
-// harmfulPolicies gives one change for each policy, setting and harm. It covers lazy queues before they exist.
-func (s surveyed) harmfulPolicies() (changes []Change) {
-	found := map[[2]string]*Change{}
-	note := func(policy, setting string, value any, harm, entity string, u Usage) {
-		detail := fmt.Sprintf("%s=%v %s", setting, value, harm)
-		c := entry(found, [2]string{policy, detail})
-		c.Name, c.Detail = policy, detail
-		c.Services, c.Affects = append(c.Services, u.Services...), append(c.Affects, entity)
-	}
-	policies, unread := compilePolicies(s.broker.Policies)
-	askBroker := s.broker.Live && (s.broker.Policies == nil || len(unread) > 0)
-	for _, q := range s.Queues {
-		if !q.planned() {
-			continue
-		}
-		q.Queue = q.OfType(s.broker.DefaultQueueType)
-		inForce := policies.on(q.Name, "queues", strings.Replace(q.queueType()+"_queues", "stream_queues", "streams", 1))
-		if askBroker {
-			inForce = []Policy{s.broker.Applied[q.Name]}
-		}
-		together := Arguments{}
-		for _, p := range inForce {
-			maps.Copy(together, p.Definition)
-		}
-		for _, p := range inForce {
-			for setting, value := range p.Definition {
-				// Of two limits the lower wins, so each is judged by itself. Of other settings, the operator's.
-				if _, limit := value.(int64); limit {
-					together[setting] = value
-				}
-				if why := harm(q, setting, together); why != "" && reflect.DeepEqual(together[setting], value) {
-					note(p.Name, setting, value, why, q.Name, q.Usage)
-				}
-			}
-		}
-	}
-	for _, x := range s.Exchanges {
-		for _, p := range policies.on(x.Name, "exchanges") {
-			if to := p.Definition["alternate-exchange"]; to != nil && x.planned() && x.Arguments["alternate-exchange"] == nil && x.Role != RoleOrphaned {
-				note(p.Name, "alternate-exchange", to, "hides that no queue is bound, so a publish succeeds although its receiver never gets it", x.Name, x.Usage)
-			}
-		}
-	}
-	for _, c := range found {
-		c.Code, c.Entity, c.Breaking, c.Services = CodeHarmfulPolicy, "policy", true, unique(c.Services)
-		c.Cure = "Take that setting out, or narrow the policy's pattern so that it leaves out " + and(c.Affects) + "."
-		changes = append(changes, *c)
-	}
-	for _, p := range unread {
-		if !s.broker.Live {
-			changes = append(changes, Change{
-				Code: CodeHarmfulPolicy, Entity: "policy", Name: p.Name, Services: []string{},
-				Detail: fmt.Sprintf("only the broker can tell what the pattern %s matches", p.Pattern), Cure: "Compare with the running broker instead of an export.",
-			})
-		}
-	}
-	return changes
-}
+// PoliciesOn lists the policies that may be in force on a queue: an ordinary one, and then an operator's.
+// Among several of one priority the broker's choice is undefined, so all of those are listed.
+func (b Broker) PoliciesOn(q Queue) []Policy { return compilePolicies(b).onQueue(q) }
 
 type compiledPolicy struct {
 	Policy
 	matches func(name string) bool
 }
 
-// compiledPolicies are in falling priority.
-type compiledPolicies []compiledPolicy
-
-func compilePolicies(policies []Policy) (compiled compiledPolicies, unread []Policy) {
-	for _, p := range sorted(policies, func(a, b Policy) int { return cmp.Compare(b.Priority, a.Priority) }) {
-		if matches, err := policyPattern(p.Pattern); err == nil {
-			compiled = append(compiled, compiledPolicy{p, matches})
-		} else {
-			unread = append(unread, p)
-		}
-	}
-	return compiled, unread
+type compiledPolicies struct {
+	broker Broker
+	// read is in falling priority. Only the broker can match the patterns of the unread.
+	read   []compiledPolicy
+	unread []Policy
 }
 
-// on gives the ordinary policy and then the operator policy that win on an entity.
-func (policies compiledPolicies) on(name string, kinds ...string) (winners []Policy) {
+func compilePolicies(b Broker) compiledPolicies {
+	c := compiledPolicies{broker: b}
+	for _, p := range sorted(b.Policies, func(a, b Policy) int { return cmp.Compare(b.Priority, a.Priority) }) {
+		if matches, err := policyPattern(p.Pattern); err == nil {
+			c.read = append(c.read, compiledPolicy{p, matches})
+		} else {
+			c.unread = append(c.unread, p)
+		}
+	}
+	return c
+}
+
+// unsupported has the settings for which the broker passes over a whole policy, by type of queue.
+var unsupported = map[string][]string{
+	"classic": {
+		"dead-letter-strategy", "delivery-limit", "initial-cluster-size", "max-age", "max-in-memory-bytes", "max-in-memory-length",
+		"stream-max-segment-size-bytes", "target-group-size",
+	},
+	"quorum": {
+		"ha-mode", "ha-params", "ha-promote-on-failure", "ha-promote-on-shutdown", "ha-sync-mode", "initial-cluster-size", "max-age",
+		"max-priority", "queue-master-locator", "queue-mode", "stream-max-segment-size-bytes",
+	},
+}
+
+func (c compiledPolicies) onQueue(q Queue) []Policy {
+	if applied, told := c.broker.Applied[q.Name]; told && (c.broker.Policies == nil || len(c.unread) > 0) {
+		return []Policy{applied}
+	}
+	kind := q.OfType(c.broker.DefaultQueueType).queueType()
+	return c.on(q.Name, unsupported[kind], "queues", strings.Replace(kind+"_queues", "stream_queues", "streams", 1))
+}
+
+func (c compiledPolicies) on(name string, unsupported []string, kinds ...string) (winners []Policy) {
+	applies := func(p compiledPolicy) bool {
+		return (p.ApplyTo == "" || p.ApplyTo == "all" || slices.Contains(kinds, p.ApplyTo)) && p.matches(name) &&
+			!slices.ContainsFunc(unsupported, func(setting string) bool { return p.Definition[setting] != nil })
+	}
 	for _, operator := range []bool{false, true} {
-		i := slices.IndexFunc(policies, func(p compiledPolicy) bool {
-			return p.Operator == operator && (p.ApplyTo == "" || p.ApplyTo == "all" || slices.Contains(kinds, p.ApplyTo)) && p.matches(name)
-		})
-		if i >= 0 {
-			winners = append(winners, policies[i].Policy)
+		first := len(winners)
+		for _, p := range c.read {
+			if len(winners) > first && p.Priority < winners[first].Priority {
+				break
+			}
+			if p.Operator == operator && applies(p) {
+				winners = append(winners, p.Policy)
+			}
 		}
 	}
 	return winners

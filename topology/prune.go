@@ -24,8 +24,8 @@ func (q LeftQueue) InUse() string {
 		return "it is a stream, whose messages cannot be counted"
 	case q.Load.Consumers > 0:
 		return fmt.Sprintf("it has consumers (%d)", q.Load.Consumers)
-	case q.Load.Messages+q.Load.Stuck > 0:
-		return fmt.Sprintf("it holds messages (%d)", q.Load.Messages+q.Load.Stuck)
+	case max(q.Load.Messages, q.Load.Stuck) > 0:
+		return fmt.Sprintf("it holds messages (%d)", max(q.Load.Messages, q.Load.Stuck))
 	}
 	return ""
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 	"testing"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
@@ -133,10 +132,7 @@ func TestAPolicyThatWouldDropWhatIsLookedAtStopsTheLook(t *testing.T) {
 	t.Parallel()
 	v := provision(t, harness.NewVhost(t))
 	v.SetPolicy("five", `\.error$`, rabbithole.PolicyDefinition{"delivery-limit": 5})
-	harness.EventuallyEqual(t, "refused", true, func() bool {
-		said, _ := command(t, v.User, "show", errorQueue).CombinedOutput()
-		return strings.Contains(string(said), "policy five makes")
-	})
+	exits(t, 2, v.User, "show", errorQueue).says("policy five makes")
 	park(t, v, 1)
 	exits(t, 0, v.User, "replay", errorQueue, "--despite-policy").says("Replayed 1 of 1")
 }

@@ -108,10 +108,11 @@ func (l *layout) find(name string) (Queue, error) {
 
 // checkDeliveryLimit fails if a look at the queue could drop a message.
 func (l *layout) checkDeliveryLimit(queue string) error {
-	policy := l.Applied[queue]
-	if limit, ok := policy.Definition["delivery-limit"].(int64); ok && limit >= 0 && limit < math.MaxInt32 {
-		return fmt.Errorf("policy %s makes %q drop a message after %s, and reading the queue counts as one: "+
-			"narrow the policy's pattern, or add --despite-policy", policy.Name, queue, terminal.Count(limit+1, "look"))
+	for _, policy := range l.PoliciesOn(l.queues[queue]) {
+		if limit, ok := policy.Definition["delivery-limit"].(int64); ok && limit >= 0 && limit < math.MaxInt32 {
+			return fmt.Errorf("policy %s makes %q drop a message after %s, and reading the queue counts as one: "+
+				"narrow the policy's pattern, or add --despite-policy", policy.Name, queue, terminal.Count(limit+1, "look"))
+		}
 	}
 	return nil
 }
