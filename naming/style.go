@@ -52,7 +52,8 @@ type Style struct {
 	Orphaned func(namespace string) string
 	// UnroutedQueue defaults to "<namespace>.unrouted".
 	UnroutedQueue func(namespace string) string
-	// TopologyQueue defaults to "<service>/topology".
+	// TopologyQueue defaults to "<service>/topology". topodump finds the
+	// manifest only under a name that ends in "topology".
 	TopologyQueue func(service string) string
 }
 

@@ -48,7 +48,7 @@ func (a *applyCommand) Run(c *console) error {
 		return err
 	}
 	defer broker.Close()
-	held, _, err := readLive(ctx, c, broker)
+	held, skipped, err := readLive(ctx, c, broker)
 	if err != nil {
 		return err
 	}
@@ -63,6 +63,10 @@ func (a *applyCommand) Run(c *console) error {
 	if !a.Prune {
 		rollout.LeftQueues, rollout.LeftBindings = nil, nil
 	}
+	if skipped > 0 && len(rollout.LeftQueues)+len(rollout.LeftBindings) > 0 {
+		return fmt.Errorf("nothing was changed: %s on the broker could not be read, and may need what --prune would remove: "+
+			"store each again with apply, or delete the queue of a service that is gone", terminal.Count(skipped, "manifest"))
+	}
 	session, err := broker.Begin(ctx)
 	if err != nil {
 		return err
@@ -72,7 +76,7 @@ func (a *applyCommand) Run(c *console) error {
 }
 
 func (a *applyCommand) roll(ctx context.Context, c *console, session *admin.Session, r topology.Rollout) error {
-	verdicts, err := session.Verdicts(r.LeftQueues)
+	verdicts, err := session.Verdicts(ctx, r.LeftQueues)
 	if err != nil {
 		return err
 	}

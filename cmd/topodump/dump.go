@@ -31,5 +31,5 @@ func (d *dumpCommand) Run(c *console) error {
 	if err != nil {
 		return err
 	}
-	return formats[d.Format](c.out, estate, renderOptions{c.textOptions(), d.vhost()})
+	return formats[d.Format](c.out, estate, renderOptions{c.textOptions(), d.vhost})
 }

@@ -14,19 +14,27 @@ type renderer func(io.Writer, *topology.Estate, renderOptions) error
 
 type renderOptions struct {
 	render.TextOptions
-	vhost string
+	vhost func() (string, error)
 }
 
 // formats has one line for each value of the dump's --format.
 var formats = map[string]renderer{
 	"text":        func(w io.Writer, e *topology.Estate, o renderOptions) error { return render.Text(w, e, o.TextOptions) },
 	"definitions": plain(render.Definitions),
-	"permissions": func(w io.Writer, e *topology.Estate, o renderOptions) error { return render.Permissions(w, e, o.vhost) },
+	"permissions": permissions,
 	"json":        plain(render.JSON),
 	"html":        plain(render.HTML),
 	"mermaid":     plain(render.Mermaid),
 	"dot":         plain(render.DOT),
 	"asyncapi":    plain(render.AsyncAPI),
+}
+
+func permissions(w io.Writer, e *topology.Estate, o renderOptions) error {
+	vhost, err := o.vhost()
+	if err != nil {
+		return err
+	}
+	return render.Permissions(w, e, vhost)
 }
 
 func plain(write func(io.Writer, *topology.Estate) error) renderer {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,11 +39,15 @@ type sourceFlags struct {
 }
 
 // vhost is the one in the flag, else in the URL, else "/".
-func (s sourceFlags) vhost() string {
-	if broker, err := s.open(); err == nil && s.Vhost == "" {
-		return broker.Vhost()
+func (s sourceFlags) vhost() (string, error) {
+	if s.Vhost != "" {
+		return s.Vhost, nil
 	}
-	return cmp.Or(s.Vhost, "/")
+	broker, err := s.open()
+	if err != nil {
+		return "", err
+	}
+	return broker.Vhost(), nil
 }
 
 // ask reads the running broker.

@@ -176,7 +176,7 @@ func TestPruneKeepsAQueueThatAMessageReachesAfterTheListing(t *testing.T) {
 	session, err := broker.Begin(ctx)
 	rig.Must(t, err)
 	defer session.End()
-	verdicts, err := session.Verdicts(rollout.LeftQueues)
+	verdicts, err := session.Verdicts(ctx, rollout.LeftQueues)
 	rig.Must(t, err)
 
 	v.Publish("a", "late", amqp.Publishing{})

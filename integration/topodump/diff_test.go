@@ -132,5 +132,5 @@ func TestDiffReportsPolicies(t *testing.T) {
 	rig.Expect(t, changes[0].Affects, []string{retryQueue})
 
 	plain := v.NewUser(harness.Permissions{Read: "topology$"})
-	harness.EventuallyEqual(t, "the drift that a user with the least rights sees", "policy policy trim", func() string { return strings.Join(drift(t, plain, m), "; ") })
+	rig.Expect(t, drift(t, plain, m), []string{"policy policy trim"})
 }

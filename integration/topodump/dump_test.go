@@ -63,12 +63,12 @@ func TestABadStoredManifestHidesNoOtherService(t *testing.T) {
 func TestEveryPageIsRead(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
-	var plan topology.Plan
+	channel := v.Channel()
 	for i := range 501 {
-		plan.Exchanges = append(plan.Exchanges, topology.Exchange{Name: fmt.Sprint("x", i), Type: "direct"})
+		_, err := channel.QueueDeclare(fmt.Sprint("q", i), false, false, true, false, nil)
+		rig.Must(t, err)
 	}
-	rig.Declare(t, v, plan)
-	rig.Expect(t, len(decoded[topology.Estate](t, exits(t, 0, v.User, "--format=json")).Exchanges), 501)
+	harness.EventuallyEqual(t, "the queues that have a count", 501, func() int { return strings.Count(exits(t, 0, v.User, "--format=json").out, `"load"`) })
 }
 
 func TestEachWayOfNotReachingTheBrokerHasItsMessage(t *testing.T) {

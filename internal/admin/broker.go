@@ -5,6 +5,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -129,9 +130,14 @@ func (b *Broker) Management(ctx context.Context) (*management.Client, error) {
 			return api, nil
 		}
 		api.Close()
-		switch {
+		switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
+		case untrusted:
+			return nil, fmt.Errorf("the management API at %s: %w: use a host name that its certificate has, "+
+				"and trust its authority with ?cacertfile=FILE in an amqps --url, or in the system's store", endpoint.Endpoint, err)
+		case errors.Is(err, management.ErrRedirected):
+			return nil, fmt.Errorf("the management API at %s: %w: give the API's own address with --management", endpoint.Endpoint, err)
 		case errors.Is(err, management.ErrRefused):
 			return nil, fmt.Errorf("the login of user %q at %s was %w: check the password, and that the user has the management tag", endpoint.User, endpoint.Endpoint, err)
 		}

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -10,9 +9,20 @@ import (
 )
 
 // Verdicts asks the broker how each left-over queue stands at this moment, and tells which may go.
-func (s *Session) Verdicts(left []topology.LeftQueue) ([]topology.Verdict, error) {
+func (s *Session) Verdicts(ctx context.Context, left []topology.LeftQueue) ([]topology.Verdict, error) {
+	if len(left) == 0 {
+		return nil, nil
+	}
+	totals, err := s.broker.api.Totals(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var now []topology.LeftQueue
 	for _, q := range left {
+		q.Load = nil
+		if total, counted := totals[q.Name]; counted {
+			q.Load = &topology.Load{Messages: total}
+		}
 		if err := s.recount(&q); err == nil {
 			now = append(now, q)
 		} else if !errors.Is(err, transport.ErrNotFound) {
@@ -22,12 +32,13 @@ func (s *Session) Verdicts(left []topology.LeftQueue) ([]topology.Verdict, error
 	return topology.Prunable(now), nil
 }
 
-// recount replaces the lagging counts with exact ones, where AMQP has them.
+// recount adds what AMQP tells to the API's lagging total. That is current, but cannot replace the total:
+// it has only the messages that are ready, and is 0 for a quorum queue whose leader is slow.
 func (s *Session) recount(q *topology.LeftQueue) error {
 	ready, consumers, err := s.conn.Inspect(q.Name)
-	load := *cmp.Or(q.Load, &topology.Load{})
-	load.Messages, load.Consumers = int64(ready)+load.Unacknowledged, int64(consumers)
-	q.Load = &load
+	if q.Load != nil {
+		q.Load = &topology.Load{Messages: max(int64(ready), q.Load.Messages), Consumers: int64(consumers)}
+	}
 	return err
 }
 

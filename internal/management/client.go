@@ -25,6 +25,8 @@ var (
 	ErrNotTheAPI   = errors.New("something answers, but not RabbitMQ's management API")
 	ErrRefused     = errors.New("refused")
 	ErrNotFound    = errors.New("not found")
+	// ErrRedirected is followed by where to. Following a redirect would turn a DELETE into a GET, which succeeds.
+	ErrRedirected = errors.New("it redirects")
 )
 
 // Config says where the API is. Endpoint holds no secret, and no "/api".
@@ -84,7 +86,16 @@ func (c *Client) hole(ctx context.Context) *rabbithole.Client {
 	return hole
 }
 
-// call makes every read. rabbit-hole has no pages of exchanges and no look at a message, and its
+// path leads to a kind of resource in the virtual host.
+func (c *Client) path(kind string, names ...string) string {
+	path := kind + "/" + url.PathEscape(c.config.Vhost)
+	for _, name := range names {
+		path += "/" + url.PathEscape(name)
+	}
+	return path
+}
+
+// call makes every read. rabbit-hole has no look at a message, and its
 // types fail on an empty object that the API writes as [], even in a field that nobody needs.
 func (c *Client) call(ctx context.Context, method, path string, body []byte, result any) error {
 	request, err := http.NewRequestWithContext(ctx, method, c.config.Endpoint+"/api/"+path, bytes.NewReader(body))
@@ -127,7 +138,7 @@ func (x exchange) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, context.Cause(x.ctx)
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
-	case response.StatusCode >= http.StatusBadRequest:
+	case response.StatusCode >= http.StatusMultipleChoices:
 		return nil, failure(response, body)
 	}
 	response.Body = io.NopCloser(bytes.NewReader(body))
@@ -140,7 +151,10 @@ func failure(response *http.Response, body []byte) error {
 	var answer struct{ Error, Reason string }
 	_ = json.Unmarshal(body, &answer) // a proxy's page gives no reason
 	reason := cmp.Or(answer.Reason, response.Status)
-	switch {
+	switch to, err := response.Location(); {
+	case response.StatusCode < http.StatusBadRequest && err == nil:
+		// A login page's query may hold a token.
+		return fmt.Errorf("%w to %s://%s%s", ErrRedirected, to.Scheme, to.Host, strings.TrimSuffix(to.EscapedPath(), "/api/whoami"))
 	case response.StatusCode == http.StatusUnauthorized, response.StatusCode == http.StatusForbidden, strings.Contains(reason, "ACCESS_REFUSED"):
 		return fmt.Errorf("%w (%s)", ErrRefused, reason)
 	case response.StatusCode == http.StatusNotFound:

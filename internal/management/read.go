@@ -5,9 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 
@@ -21,6 +19,7 @@ func (c *Client) Read(ctx context.Context) (*topology.Broker, error) {
 	b := &topology.Broker{Live: true, Loads: map[string]topology.Load{}, Applied: map[string]topology.Policy{}}
 	readers, ctx := errgroup.WithContext(ctx)
 	readers.Go(func() error { return c.readQueues(ctx, b) })
+	readers.Go(func() error { return c.readStatistics(ctx, b) })
 	readers.Go(func() error { return c.readExchanges(ctx, b) })
 	readers.Go(func() error { return c.readBindings(ctx, b) })
 	readers.Go(func() error { return c.readPolicies(ctx, b) })
@@ -28,60 +27,86 @@ func (c *Client) Read(ctx context.Context) (*topology.Broker, error) {
 	return b, readers.Wait()
 }
 
-type listedQueue struct {
-	topology.Queue
-	Type string `json:"type"`
-	// Messages is absent until the broker has first counted the queue.
+// snapshot lists entities in one answer, which is cheap without their statistics.
+// Pages go by position, so one that was there all along can slip between two of them while others come and go.
+func snapshot[T any](ctx context.Context, c *Client, what, columns string) (listing[T], error) {
+	return list[T](ctx, c, c.path(what)+"?disable_stats=true&columns="+columns)
+}
+
+func (c *Client) readQueues(ctx context.Context, b *topology.Broker) error {
+	queues, err := snapshot[struct {
+		topology.Queue
+		Type string `json:"type"`
+	}](ctx, c, "queues", "name,type,durable,auto_delete,exclusive,arguments")
+	for _, q := range queues {
+		b.Queues = append(b.Queues, q.OfType(q.Type))
+	}
+	return err
+}
+
+type queueStatistics struct {
+	Name string `json:"name"`
+	// Both are absent until the broker has first counted the queue. Without statistics it may still give Messages.
 	Messages       *int64             `json:"messages"`
+	Consumers      *int64             `json:"consumers"`
 	Unacknowledged int64              `json:"messages_unacknowledged"`
-	Consumers      int64              `json:"consumers"`
 	Stuck          int64              `json:"messages_dlx"`
 	Policy         string             `json:"policy"`
 	OperatorPolicy string             `json:"operator_policy"`
 	Applied        topology.Arguments `json:"effective_policy_definition"`
 }
 
-const queueColumns = "name,type,durable,auto_delete,exclusive,arguments,messages,messages_unacknowledged,consumers,messages_dlx," +
-	"policy,operator_policy,effective_policy_definition"
+// statisticsQuery asks for the largest page that the API allows.
+const statisticsQuery = "?page_size=500&columns=name,messages,consumers,messages_unacknowledged,messages_dlx,policy,operator_policy,effective_policy_definition"
 
-func (c *Client) readQueues(ctx context.Context, b *topology.Broker) error {
-	queues, err := paged[listedQueue](ctx, c, "queues", queueColumns)
-	for _, q := range queues {
-		b.Queues = append(b.Queues, q.OfType(q.Type))
-		if q.Messages != nil {
-			b.Loads[q.Name] = topology.Load{Messages: *q.Messages, Unacknowledged: q.Unacknowledged, Consumers: q.Consumers, Stuck: q.Stuck}
+// readStatistics goes by pages, since they cost the broker much. A queue that slips between two is left uncounted.
+func (c *Client) readStatistics(ctx context.Context, b *topology.Broker) error {
+	for number, pages := 1, 1; number <= pages; number++ {
+		var page struct {
+			Items listing[queueStatistics] `json:"items"`
+			Pages int                      `json:"page_count"`
 		}
-		if name := q.Policy; len(q.Applied) > 0 {
-			if name != "" && q.OperatorPolicy != "" {
-				name += " or "
-			}
-			b.Applied[q.Name] = topology.Policy{Name: name + q.OperatorPolicy, Definition: q.Applied}
+		err := c.call(ctx, http.MethodGet, c.path("queues")+statisticsQuery+"&page="+strconv.Itoa(number), nil, &page)
+		if err != nil && !errors.Is(err, errPastLastPage) {
+			return err
+		}
+		pages = page.Pages
+		for _, q := range page.Items {
+			q.addTo(b)
 		}
 	}
-	return err
+	return nil
+}
+
+func (q queueStatistics) addTo(b *topology.Broker) {
+	if q.Messages != nil && q.Consumers != nil {
+		b.Loads[q.Name] = topology.Load{Messages: *q.Messages, Unacknowledged: q.Unacknowledged, Consumers: *q.Consumers, Stuck: q.Stuck}
+	}
+	if name := q.Policy; len(q.Applied) > 0 {
+		if name != "" && q.OperatorPolicy != "" {
+			name += " or "
+		}
+		b.Applied[q.Name] = topology.Policy{Name: name + q.OperatorPolicy, Definition: q.Applied}
+	}
 }
 
 func (c *Client) readExchanges(ctx context.Context, b *topology.Broker) error {
-	exchanges, err := paged[topology.Exchange](ctx, c, "exchanges", "name,type,durable,auto_delete,internal,arguments")
-	for _, x := range exchanges {
-		if x.Name != "" {
-			b.Exchanges = append(b.Exchanges, x)
-		}
-	}
+	exchanges, err := snapshot[topology.Exchange](ctx, c, "exchanges", "name,type,durable,auto_delete,internal,arguments")
+	b.Exchanges = slices.DeleteFunc(exchanges, func(x topology.Exchange) bool { return x.Name == "" })
 	return err
 }
 
-// readBindings leaves out those of the default exchange, which every queue has. The API does not page bindings.
+// readBindings leaves out those of the default exchange, which every queue has.
 func (c *Client) readBindings(ctx context.Context, b *topology.Broker) error {
-	bindings, err := list[topology.Binding](ctx, c, "bindings/"+url.PathEscape(c.config.Vhost))
+	bindings, err := list[topology.Binding](ctx, c, c.path("bindings"))
 	b.Bindings = slices.DeleteFunc(bindings, func(listed topology.Binding) bool { return listed.Source == "" })
 	return err
 }
 
-// readPolicies leaves b.Policies nil for a user who may not list them.
+// readPolicies leaves b.Policies nil if they may not be listed. The broker itself shows them to any user of the virtual host.
 func (c *Client) readPolicies(ctx context.Context, b *topology.Broker) error {
-	ordinary, errOrdinary := list[topology.Policy](ctx, c, "policies/"+url.PathEscape(c.config.Vhost))
-	operator, errOperator := list[topology.Policy](ctx, c, "operator-policies/"+url.PathEscape(c.config.Vhost))
+	ordinary, errOrdinary := list[topology.Policy](ctx, c, c.path("policies"))
+	operator, errOperator := list[topology.Policy](ctx, c, c.path("operator-policies"))
 	if err := cmp.Or(errOrdinary, errOperator); errors.Is(err, ErrRefused) {
 		return nil
 	} else if err != nil {
@@ -131,47 +156,4 @@ func (l *listing[T]) UnmarshalJSON(data []byte) error {
 func list[T any](ctx context.Context, c *Client, path string) (items listing[T], err error) {
 	err = c.call(ctx, http.MethodGet, path, nil, &items)
 	return items, err
-}
-
-const (
-	pageSize = 500 // the most that the API allows
-	// listingTries bounds how often a listing starts again because entities came or went between its pages.
-	listingTries = 5
-)
-
-// paged reads a whole listing. When an entity is deleted between two pages, another slips
-// from the second to the first and would be reported as missing, so the listing starts again.
-func paged[T any](ctx context.Context, c *Client, what, columns string) ([]T, error) {
-	for range listingTries {
-		items, steady, err := readPages[T](ctx, c, what, columns)
-		if steady || err != nil {
-			return items, err
-		}
-	}
-	return nil, fmt.Errorf("%s came and went during each of %d listings: try again when the broker is calmer", what, listingTries)
-}
-
-func readPages[T any](ctx context.Context, c *Client, what, columns string) (items []T, steady bool, err error) {
-	total := 0
-	for number := 1; ; number++ {
-		var page struct {
-			Items listing[T] `json:"items"`
-			Pages int        `json:"page_count"`
-			Total int        `json:"total_count"`
-		}
-		query := url.Values{"page": {strconv.Itoa(number)}, "page_size": {strconv.Itoa(pageSize)}, "sort": {"name"}, "columns": {columns}}
-		err := c.call(ctx, http.MethodGet, what+"/"+url.PathEscape(c.config.Vhost)+"?"+query.Encode(), nil, &page)
-		switch {
-		case errors.Is(err, errPastLastPage):
-			return nil, false, nil
-		case err != nil:
-			return nil, false, err
-		case number > 1 && page.Total != total:
-			return nil, false, nil
-		}
-		total, items = page.Total, append(items, page.Items...)
-		if number >= page.Pages {
-			return items, true, nil
-		}
-	}
 }

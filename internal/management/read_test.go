@@ -24,24 +24,26 @@ func serve(t *testing.T, handler http.HandlerFunc) *management.Client {
 	return client
 }
 
-func TestReadStartsAgainWhenAQueueGoesBetweenPages(t *testing.T) {
+func TestReadMissesNoQueueWhileOthersComeAndGo(t *testing.T) {
 	t.Parallel()
-	var queues []map[string]any
-	for i := range 1002 {
-		queues = append(queues, map[string]any{"name": fmt.Sprintf("q%04d", i)})
-	}
-	queues[1]["messages"] = 0
 	var requests atomic.Int32
 	client := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.EscapedPath() == "/api/queues/%2F":
-			now := queues[min(requests.Add(1)-1, 1):]
-			page, _ := strconv.Atoi(r.FormValue("page"))
-			_ = json.NewEncoder(w).Encode(map[string]any{"items": now[(page-1)*500 : min(page*500, len(now))], "page_count": 3, "total_count": len(now)})
-		case strings.Contains(r.URL.Path, "exchanges"):
-			_, _ = fmt.Fprint(w, `{"items": [{"name": ""}], "page_count": 1}`)
+			// Before each answer a queue at the front goes, and one at the back comes.
+			var now []map[string]any
+			for first, i := int(requests.Add(1)), 0; i < 1002; i++ {
+				now = append(now, map[string]any{"name": fmt.Sprintf("q%04d", first+i), "messages": 7, "consumers": 0})
+			}
+			if page, err := strconv.Atoi(r.FormValue("page")); err == nil {
+				_ = json.NewEncoder(w).Encode(map[string]any{"items": now[(page-1)*500 : min(page*500, len(now))], "page_count": 3, "total_count": len(now)})
+			} else {
+				_ = json.NewEncoder(w).Encode(now)
+			}
 		case strings.Contains(r.URL.Path, "policies"):
 			w.WriteHeader(http.StatusUnauthorized)
+		case r.FormValue("page") != "":
+			_, _ = fmt.Fprint(w, "{}")
 		default:
 			_, _ = fmt.Fprint(w, "[]")
 		}
@@ -50,14 +52,17 @@ func TestReadStartsAgainWhenAQueueGoesBetweenPages(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(broker.Queues) != 1001 || broker.Queues[499].Name != "q0500" {
-		t.Errorf("got %d queues, with %s as the 500th", len(broker.Queues), broker.Queues[499].Name)
+	listed := map[string]bool{}
+	for _, q := range broker.Queues {
+		listed[q.Name] = true
 	}
-	if _, counted := broker.Loads["q0001"]; !counted || len(broker.Loads) != 1 {
-		t.Errorf("only q0001 has been counted, got %v", broker.Loads)
+	for i := 10; i <= 1002; i++ {
+		if name := fmt.Sprintf("q%04d", i); !listed[name] {
+			t.Errorf("%s was there all along, and is not listed", name)
+		}
 	}
-	if broker.Policies != nil || len(broker.Exchanges) > 0 {
-		t.Errorf("got policies %v and exchanges %v", broker.Policies, broker.Exchanges)
+	if broker.Loads["q0010"].Messages != 7 || broker.Loads["q0900"].Messages != 7 || broker.Policies != nil {
+		t.Errorf("got %d loads, and the policies %v", len(broker.Loads), broker.Policies)
 	}
 }
 
@@ -103,8 +108,8 @@ func TestEmptyObjectsWrittenAsLists(t *testing.T) {
 	const policy = `[{"name": "p", "pattern": "q", "apply-to": "queues", "priority": 2, "definition": []}]`
 	answers := map[string]string{
 		"GET /api/vhosts":                    `[[], {"name": "starting", "cluster_state": [], "metadata": []}, {"name": "/", "default_queue_type": "quorum"}]`,
-		"GET /api/queues/%2F":                `{"items": [[], {"name": "q", "arguments": [], "effective_policy_definition": []}], "page_count": 1}`,
-		"GET /api/exchanges/%2F":             `{"items": [{"name": "x", "arguments": []}, []], "page_count": 1}`,
+		"GET /api/queues/%2F":                `[[], {"name": "q", "arguments": [], "effective_policy_definition": []}]`,
+		"GET /api/exchanges/%2F":             `[{"name": "x", "arguments": []}, []]`,
 		"GET /api/bindings/%2F":              binding,
 		"GET /api/bindings/%2F/e/x/q/q":      binding,
 		"GET /api/policies/%2F":              policy,
@@ -117,8 +122,13 @@ func TestEmptyObjectsWrittenAsLists(t *testing.T) {
 		if !known {
 			t.Errorf("unexpected %s %s", r.Method, r.URL)
 		}
-		if r.Method == http.MethodDelete {
+		switch {
+		case r.Method == http.MethodDelete:
 			deletions.Add(1)
+		case deletions.Load() > 0:
+			answer = "[]"
+		case r.FormValue("page") != "":
+			answer = `{"page_count": 1, "items": ` + answer + "}"
 		}
 		_, _ = fmt.Fprint(w, answer)
 	})
