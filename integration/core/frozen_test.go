@@ -71,7 +71,7 @@ func TestBusWritesTheFrozenFormats(t *testing.T) {
 
 	matches(t, take(v, hourQueue, 1)[0], want.Retry)
 	matches(t, take(v, "billing.unrouted", 1)[0], want.Unrouted)
-	rig.Equal(t, "entities", rig.Declared(t, v), rig.Entities(want.Declared))
+	rig.AwaitDeclared(t, v, rig.Entities(want.Declared))
 }
 
 func TestBusTakesOverTheFrozenQueuesAndAWaitingRetry(t *testing.T) {

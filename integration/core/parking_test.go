@@ -96,7 +96,7 @@ func TestCutBeforeTheCopyIsConfirmedLosesNothing(t *testing.T) {
 					return errors.Join(rig.ErrDeclined, gate.Wait(ctx))
 				}
 				return rig.ErrDeclined
-			}, bus.Prefetch(4))
+			}, bus.Prefetch(1)) // so the second order comes only when the broker has the ack of the first
 			b.MustStart()
 			b.MustPublish(OrderCreated{N: 0}) // opens the way to the error queue
 			take(v, errorQueue, 1)

@@ -75,7 +75,11 @@ func TestPrefetchGrowsUnderABacklogAndRedeliversNothing(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
 	b := rig.Service(t, v.URL, "billing")
-	got := rig.Record[OrderCreated](b, nil)
+	got := rig.Record(b, func(_ context.Context, m OrderCreated) error {
+		// Uneven work, so that at each change some deliveries wait and others are in transit.
+		time.Sleep(time.Duration(m.N%8) * time.Millisecond)
+		return nil
+	})
 	n := widen(t, v, b, got)
 	closeSettled(t, v, b, workQueue)
 	eachOnce(t, got.Messages(), n)

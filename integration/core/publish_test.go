@@ -109,7 +109,7 @@ func TestOneIDInFlightTwiceIsDeliveredTwiceUnchanged(t *testing.T) {
 	t.Parallel()
 	v := harness.NewVhost(t)
 	proxy := v.Proxy()
-	billing, b, ctx := rig.Service(t, v.URL, "billing"), rig.Service(t, proxy.URL, "orders"), rig.Context(t)
+	billing, b, ctx := rig.Service(t, v.URL, "billing"), rig.Service(t, proxy.URL+rig.PatientLink, "orders"), rig.Context(t)
 	got := rig.Record[OrderCreated](billing, nil)
 	billing.MustStart()
 	b.MustPublish(OrderCreated{})

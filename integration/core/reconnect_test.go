@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -99,19 +98,18 @@ func TestBlackHoleIsNoticedWhileCallsKeepTheirDeadlines(t *testing.T) {
 	b := startEcho(t, proxy.URL, bus.Config{})
 	proxy.BlackHole()
 	silentSince := time.Now()
-	keepsDeadline := func(what string, event any, outcome error) {
-		began := time.Now()
-		rig.WantIs(t, b.Publish(rig.Within(t, deadline), event), outcome, context.DeadlineExceeded)
-		rig.WantTimely(t, what, began, deadline)
+	publish := func(event any) func(context.Context) error {
+		return func(ctx context.Context) error { return b.Publish(ctx, event) }
 	}
-	keepsDeadline("a publish", OrderCreated{}, bus.ErrUnconfirmed)
-	keepsDeadline("a publish that must declare", ParcelShipped{}, bus.ErrNotSent)
+	rig.WantIs(t, rig.OnceSent(t, deadline, publish(OrderCreated{})), bus.ErrUnconfirmed, context.DeadlineExceeded)
+	// This one must declare first.
+	rig.WantIs(t, rig.ByDeadline(t, deadline, publish(ParcelShipped{})), bus.ErrNotSent, context.DeadlineExceeded)
 
 	harness.EventuallyEqual(t, "lost connections", 2, func() int { return len(b.Log.Lines("lost the connection")) })
 	b.Log.Await("not even a heartbeat")
 	rig.WantTimely(t, "noticing a black hole", silentSince, 10*time.Second)
 	rig.WantText(t, b.Health(), "is down")
-	keepsDeadline("a publish that must connect", OrderCreated{}, bus.ErrNotSent)
+	rig.WantIs(t, rig.ByDeadline(t, deadline, publish(OrderCreated{})), bus.ErrNotSent, context.DeadlineExceeded)
 
 	proxy.Cut()
 	proxy.Heal()
@@ -159,8 +157,8 @@ func TestEveryResultOfABurstAcrossCutsIsTrue(t *testing.T) {
 	proxy := v.Proxy()
 	b := rig.Service(t, proxy.URL, "orders")
 	results := make([]error, publishers*each)
-	var confirmed, failed atomic.Int32
-	var outage sync.Once
+	var confirmed, failedWhileDown atomic.Int32
+	var down atomic.Bool
 	rig.Concurrently(publishers, func(p int) error {
 		for n := p * each; n < (p+1)*each; n++ {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
@@ -171,15 +169,16 @@ func TestEveryResultOfABurstAcrossCutsIsTrue(t *testing.T) {
 				case 300, 900:
 					proxy.Cut()
 				case 1500:
-					failed.Store(0)
 					proxy.Down()
+					down.Store(true)
 				}
-			} else if failed.Add(1) > publishers && confirmed.Load() >= 1500 {
-				outage.Do(proxy.Up)
+			} else if down.Load() && failedWhileDown.Add(1) == publishers {
+				proxy.Up()
 			}
 		}
 		return nil
 	})
+	b.MustPublish(OrderCreated{N: -1})
 
 	arrived, outcomes := distinct(ordersIn(t, takeAll(t, v, workQueue))), map[string]int{}
 	for n, err := range results {
@@ -190,8 +189,8 @@ func TestEveryResultOfABurstAcrossCutsIsTrue(t *testing.T) {
 		}
 	}
 	t.Log(outcomes)
-	if len(outcomes) < 2 || results[len(results)-1] != nil {
-		t.Errorf("want both failures and, after them, successes; the last result is %v", results[len(results)-1])
+	if len(outcomes) < 2 {
+		t.Error("want both failures and successes")
 	}
 }
 

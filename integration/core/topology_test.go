@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -32,6 +33,7 @@ func TestStartDialsAndDeclaresExactlyTheEagerPlan(t *testing.T) {
 	rig.Equal(t, "links before Start", proxy.Accepted(), 0)
 
 	b.MustStart()
+	v.AwaitDepth("billing/topology", 1) // Start waits only briefly for this
 	rig.Equal(t, "entities after Start", rig.Declared(t, v), rig.Entities(plan.Eager()))
 	rig.Must(t, b.Health())
 	rig.WantText(t, errors.New(b.Log.Await("starting")), "service=billing", "namespace=billing")
@@ -104,8 +106,9 @@ func TestBrokerKeepsTheLatestManifest(t *testing.T) {
 	check := func(when string) {
 		want, err := json.Marshal(b.Manifest())
 		rig.Must(t, err)
-		stored := pluck(v.Drain("billing/topology"), func(d amqp.Delivery) string { return string(d.Body) })
-		rig.Equal(t, "the manifest "+when, stored, []string{string(want)})
+		harness.EventuallyEqual(t, "the manifest "+when, string(want), func() string {
+			return strings.Join(pluck(v.Peek("billing/topology"), func(d amqp.Delivery) string { return string(d.Body) }), "\n")
+		})
 	}
 	b.MustStart()
 	v.AwaitDepth("billing/topology", 1)
@@ -113,7 +116,6 @@ func TestBrokerKeepsTheLatestManifest(t *testing.T) {
 
 	b.MustPublish(ParcelShipped{})
 	b.MustPublish(OrderCreated{})
-	b.MustClose()
 	rig.Equal(t, "publications", len(b.Manifest().Publishes), 2)
 	check("after two new types")
 }

@@ -41,6 +41,7 @@ func alarmKeepsDeadlines(t *testing.T, broker *harness.Broker) {
 	staying, leaving := rig.Service(t, v.URL, "shop"), rig.Service(t, v.URL, "kiosk")
 	counted(t, func() { staying.MustPublish(OrderPlaced{Number: -1}) })
 	leaving.MustPublish(OrderPlaced{Number: -2})
+	v.AwaitDepth("shop/topology", 1) // the manifest's channel has a goroutine too
 	idle, _ := goroutines(t)
 	raiseAlarm(t, broker)
 	block(t, billing) // so the alarm is in force
@@ -63,6 +64,7 @@ func alarmKeepsDeadlines(t *testing.T, broker *harness.Broker) {
 				unsent = append(unsent, round*each+i)
 			} else {
 				rig.WantIs(t, err, bus.ErrUnconfirmed)
+				staying.AwaitUnhealthy(blocking) // before the next round
 			}
 		}
 	}

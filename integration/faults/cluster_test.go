@@ -108,7 +108,7 @@ func TestCluster(t *testing.T) {
 
 	t.Log("killing the majority")
 	kill(others[1])
-	err := rig.ByDeadline(t, time.Second, func(ctx context.Context) error { return bystander.Publish(ctx, OrderPlaced{Number: -2}) })
+	err := rig.OnceSent(t, time.Second, func(ctx context.Context) error { return bystander.Publish(ctx, OrderPlaced{Number: -2}) })
 	rig.WantIs(t, err, bus.ErrUnconfirmed)
 	for _, b := range []*rig.Bus{bystander, shop, pricing, cache, audit} {
 		if err := rig.ByDeadline(t, 200*time.Millisecond, b.Close); err != nil {

@@ -86,7 +86,7 @@ func handlersPassFullWindow(t *testing.T, broker *harness.Broker) {
 	v := broker.NewVhost(t)
 	preload(t, v, backlog)
 	proxy := v.Proxy()
-	w := startMixedWork(t, proxy.URL, bus.Prefetch(backlog))
+	w := startMixedWork(t, proxy.URL+rig.PatientLink, bus.Prefetch(backlog))
 	w.MustPublish(OrderBilled{Number: -1})
 	w.placed.Await(16)
 

@@ -22,6 +22,7 @@ func fewChannelsAreEnough(t *testing.T, broker *harness.Broker) {
 		shop.MustStart()
 		shop.MustPublish(OrderPlaced{Number: -1})
 	})
+	v.AwaitDepth("shop/topology", 1) // the manifest's channel has a goroutine too
 	idle, _ := goroutines(t)
 
 	ctx := rig.Within(t, 3*harness.Patience)

@@ -50,7 +50,7 @@ func killAndRestart(t *testing.T, broker *harness.Broker) {
 	late := rig.Service(t, v.URL, "shipping")
 	shipped := rig.Record[OrderPlaced](late, nil)
 	started := rig.Go(func() error { return late.Start(t.Context()) })
-	late.Log.Await("cannot connect to the broker")
+	late.Log.Await("connection=consume") // Start tells of this one's fault
 	err := rig.ByDeadline(t, 200*time.Millisecond, late.Start)
 	rig.WantIs(t, err, context.DeadlineExceeded)
 	rig.WantText(t, err, "connection is down", v.Addr())

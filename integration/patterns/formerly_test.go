@@ -66,7 +66,7 @@ func (k *books) awaitMore(t *testing.T, n int) {
 
 // till publishes sales from several goroutines until it is stopped.
 func startTill(t *testing.T, url string, sold *atomic.Int64, sale func(n int) any) (stop func()) {
-	b, ctx := rig.Service(t, url, "till"), rig.Context(t)
+	b, ctx := rig.Service(t, url, "till"), t.Context()
 	var stopped atomic.Bool
 	var group errgroup.Group
 	for range 8 {

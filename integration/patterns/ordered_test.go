@@ -235,12 +235,7 @@ func TestABacklogKeepsItsOrderThroughHandOversUntilTheDeliveryLimit(t *testing.T
 	})
 	for replica := range deliveries {
 		b := rig.Service(t, v.URL, "ledger")
-		rig.Must(t, bus.Subscribe(b.Bus, func(ctx context.Context, e Entry) error {
-			if calls.Len() > replica {
-				return retry.Postpone(nil) // one entry for each replica
-			}
-			return untilClose(ctx, e)
-		}, byAccount()))
+		rig.Must(t, bus.Subscribe(b.Bus, untilClose, byAccount()))
 		b.MustStart()
 		if replica == 0 {
 			rig.Must(t, bus.PublishAll(rig.Context(t), b.Bus, all))

@@ -81,12 +81,13 @@ func TestAClosingResponderAnswersWhatItHasBegun(t *testing.T) {
 
 func TestNoCallFailsWhileRespondersAreReplaced(t *testing.T) {
 	t.Parallel()
+	const callers = 32
 	v := harness.NewVhost(t)
 	responder, caller, ctx := startResponder(t, v.URL, double), rig.Service(t, v.URL, "shop"), rig.Context(t)
 	var stop atomic.Bool
 	var answered atomic.Int64
 	var calls errgroup.Group
-	for range 32 {
+	for range callers {
 		calls.Go(func() (err error) {
 			for err == nil && !stop.Load() {
 				err = ask(ctx, caller, int(answered.Add(1)))
@@ -95,15 +96,14 @@ func TestNoCallFailsWhileRespondersAreReplaced(t *testing.T) {
 		})
 	}
 	for range 4 {
+		target := answered.Load() + 2*callers
+		harness.EventuallyEqual(t, "calls are being answered", true, func() bool { return answered.Load() >= target })
 		next := startResponder(t, v.URL, double)
 		responder.MustClose()
 		responder = next
 	}
 	stop.Store(true)
 	rig.Must(t, calls.Wait())
-	if answered.Load() <= 32 {
-		t.Errorf("only %d calls were made", answered.Load())
-	}
 }
 
 func TestAnotherResponderTakesOverFromOneThatIsCutOff(t *testing.T) {

@@ -211,7 +211,8 @@ func TestARequestPastItsDeadlineIsDroppedUnhandled(t *testing.T) {
 	caller := rig.Service(t, v.URL, "shop")
 	first := askInBackground(rig.Context(t), caller, 1)
 	rig.Receive(t, began)
-	rig.WantIs(t, ask(rig.Within(t, 500*time.Millisecond), caller, 2), context.DeadlineExceeded, bus.ErrUnconfirmed)
+	late := rig.OnceSent(t, 200*time.Millisecond, func(ctx context.Context) error { return ask(ctx, caller, 2) })
+	rig.WantIs(t, late, context.DeadlineExceeded, bus.ErrUnconfirmed)
 	v.AwaitDepth(priceQueue, 1)
 
 	gate.Open()

@@ -2,8 +2,12 @@ package rig
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
+
+	"github.com/warren/warren/bus"
+	"github.com/warren/warren/integration/harness"
 )
 
 // lateness is how far past a promised time a busy machine may carry a call. The faults under
@@ -21,6 +25,19 @@ func ByDeadline(t testing.TB, limit time.Duration, call func(context.Context) er
 		t.Fatalf("a call with a deadline of %v is still running %v after it", limit, lateness)
 		return nil
 	}
+}
+
+// OnceSent repeats a publish or a request, with a deadline, until that does not end it unsent.
+// On a busy machine a short deadline can pass before the call has begun.
+func OnceSent(t testing.TB, limit time.Duration, call func(context.Context) error) (err error) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if err = ByDeadline(t, limit, call); errors.Is(err, bus.ErrNotSent) && errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+		return nil
+	})
+	return err
 }
 
 // WantTimely reports something that has just ended, if it took far longer than promised.
