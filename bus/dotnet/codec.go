@@ -66,14 +66,11 @@ func (c Codec) Unmarshal(body []byte, message any) error {
 		return err
 	}
 	if !l.untyped {
-		return json.Unmarshal(plain, message)
+		return bus.JSON{}.Unmarshal(plain, message)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(plain))
 	decoder.UseNumber()
-	if err := decoder.Decode(message); err != nil || !decoder.More() {
-		return err
-	}
-	return errors.New("the JSON is malformed after its first value")
+	return decoder.Decode(message)
 }
 
 func layoutOfValue(message any) (*messageLayout, error) {

@@ -59,7 +59,7 @@ func stampDShop(_ context.Context, m *bus.Message, text []byte, chosen bool) (er
 // context is returned as it came. Of one that is not, a member that is null or empty is left out, which means the same.
 // Any other bad member is an error if this service chose it, and is left out if it was only received.
 func readableByDShop(text []byte, chosen bool) ([]byte, error) {
-	s, kept, sound := scanner{text: text}, append(make(output, 0, len(text)), '{'), true
+	s, kept, sound := scan(text), append(make(output, 0, len(text)), '{'), true
 	if s.peek() != '{' {
 		return nil, fmt.Errorf("%.40q is not a JSON object: mend its sender, or replace it with dotnet.WithContext", text)
 	}
@@ -67,7 +67,7 @@ func readableByDShop(text []byte, chosen bool) ([]byte, error) {
 		token := s.skip()
 		value, quoted := string(token), len(token) > 0 && token[0] == '"'
 		if quoted {
-			value = string(s.unquote(token))
+			value = string(unquote(token))
 		}
 		want := dshopWants(string(name), value, quoted)
 		if want == "" {

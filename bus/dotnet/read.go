@@ -8,13 +8,14 @@ import (
 // reader turns what Newtonsoft.Json writes into what encoding/json reads. Numbers and strings are copied, never converted.
 type reader struct {
 	scanner
+	body      []byte
 	out       output
 	limit     int
 	instances map[string]*instance // nil until the first $ref
 }
 
 func plainJSON(body []byte, l *layout, limit int) ([]byte, error) {
-	r := reader{scanner: scanner{text: body}, out: make(output, 0, len(body)), limit: limit}
+	r := reader{scanner: scan(body), body: body, out: make(output, 0, len(body)), limit: limit}
 	r.value(l)
 	return r.out, r.finish()
 }
@@ -25,13 +26,13 @@ func (r *reader) value(l *layout) {
 		r.object(l)
 	case '[':
 		r.out.add('[')
-		r.sequence('[', ']', func() {
+		r.items(func() {
 			r.out.separate()
 			r.value(l.element)
 		})
 		r.out.add(']')
 	default:
-		token := r.scalar()
+		token := r.skip()
 		if l.kind == date {
 			token = withZone(token)
 		}
@@ -57,12 +58,12 @@ func (r *reader) object(l *layout) {
 			r.out, replaced = r.out[:start], true
 			r.value(l)
 		case r.peek() != '"' && r.peek() != 'n':
-			r.fail(fmt.Errorf("the %s at byte %d is not a string", name, r.at))
+			r.fail(fmt.Errorf("the %s at byte %d is not a string", name, r.at()))
 		case string(name) == markRef && r.peek() == '"':
 			r.out, replaced = r.out[:start], true
-			r.follow(r.unquote(r.quoted()), l)
+			r.follow(unquote(r.skip()), l)
 		default:
-			r.scalar()
+			r.skip()
 		}
 	})
 	if !replaced {
@@ -74,16 +75,16 @@ func (r *reader) object(l *layout) {
 func (r *reader) follow(id []byte, l *layout) {
 	if r.instances == nil {
 		var err error
-		r.instances, err = findInstances(r.text, r.limit)
+		r.instances, err = findInstances(r.body, r.limit)
 		r.fail(err)
 	}
 	if r.err != nil {
 		return
 	}
-	resume := r.at
-	r.at = r.instances[string(id)].start
+	resume, target := r.tokens, r.instances[string(id)]
+	r.tokens = tokensOf(r.body[target.start:target.end])
 	r.object(l)
-	r.at = resume
+	r.tokens = resume
 }
 
 // withZone takes a quoted date that has no zone as UTC, and leaves any other token alone.

@@ -1,6 +1,7 @@
 package dotnet
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/warren/warren/bus"
@@ -57,7 +58,7 @@ type references struct {
 
 // findInstances refuses a body with a dangling $ref, a cycle, or an expansion of more than limit bytes.
 func findInstances(body []byte, limit int) (map[string]*instance, error) {
-	r := references{scanner: scanner{text: body}, byID: map[string]*instance{}, room: int64(limit - len(body))}
+	r := references{scanner: scan(body), byID: map[string]*instance{}, room: int64(limit - len(body))}
 	r.index()
 	if r.finish() == nil && r.growth(r.unowned) > r.room {
 		r.fail(fmt.Errorf("%w: with each $ref expanded the body would be over the limit of %d bytes: "+
@@ -71,21 +72,21 @@ func (r *references) index() {
 	case '{':
 		r.indexObject()
 	case '[':
-		r.sequence('[', ']', r.index)
+		r.items(r.index)
 	default:
-		r.scalar()
+		r.skip()
 	}
 }
 
 func (r *references) indexObject() {
-	start, first := r.at, len(r.unowned)
+	start, first := r.at()+bytes.IndexByte(r.tokens.UnreadBuffer(), '{'), len(r.unowned)
 	var id []byte
 	r.members(func(_, name []byte) {
 		switch {
 		case r.peek() == '"' && string(name) == markID:
-			id = r.unquote(r.quoted())
+			id = unquote(r.skip())
 		case r.peek() == '"' && string(name) == markRef:
-			r.unowned = append(r.unowned, link{ref: r.unquote(r.quoted())})
+			r.unowned = append(r.unowned, link{ref: unquote(r.skip())})
 		default:
 			r.index()
 		}
@@ -96,7 +97,7 @@ func (r *references) indexObject() {
 	if r.byID[string(id)] != nil {
 		r.fail(fmt.Errorf("two objects have $id %.40q", id))
 	}
-	found := &instance{start: start, end: r.at, holds: append([]link(nil), r.unowned[first:]...)}
+	found := &instance{start: start, end: r.at(), holds: append([]link(nil), r.unowned[first:]...)}
 	r.byID[string(id)] = found
 	r.unowned = append(r.unowned[:first], link{nested: found})
 }

@@ -12,7 +12,7 @@ type writer struct {
 }
 
 func acceptedJSON(plain []byte, l *layout) ([]byte, error) {
-	w := writer{scanner: scanner{text: plain}, out: make(output, 0, len(plain))}
+	w := writer{scanner: scan(plain), out: make(output, 0, len(plain))}
 	w.value(l)
 	return w.out, w.finish()
 }
@@ -23,20 +23,20 @@ func (w *writer) value(l *layout) {
 		w.object(l)
 	case first == '[':
 		w.out.add('[')
-		w.sequence('[', ']', func() {
+		w.items(func() {
 			w.out.separate()
 			w.value(l.element)
 		})
 		w.out.add(']')
 	// Go code takes a nil collection for an empty one, where .NET code would dereference null.
 	case first == 'n' && l.kind == list && !l.optional:
-		w.scalar()
+		w.skip()
 		w.out.add('[', ']')
 	case first == 'n' && l.kind == dictionary && !l.optional:
-		w.scalar()
+		w.skip()
 		w.out.add('{', '}')
 	default:
-		w.out.add(w.scalar()...)
+		w.out.add(w.skip()...)
 	}
 }
 
