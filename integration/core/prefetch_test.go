@@ -51,6 +51,7 @@ func widen(t *testing.T, v *harness.Vhost, b *rig.Bus, got *rig.Recorder[OrderCr
 		}
 		return nil
 	})
+	t.Logf("prefetches of %v after %d messages", prefetches(t, b), n)
 	return n
 }
 

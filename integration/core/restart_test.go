@@ -21,7 +21,7 @@ func TestRollingRestartsUnderAFastBacklogRepeatAndLoseNothing(t *testing.T) {
 	publishOrders(t, rig.Service(t, v.URL, "orders"), n)
 	got := rig.NewRecorder[OrderCreated](t)
 	var restarts atomic.Int32
-	ctx, allDone := context.WithCancel(rig.Context(t))
+	ctx, allDone := context.WithCancel(rig.Within(t, 3*harness.Patience))
 	defer allDone()
 	// Each replica asks to be stopped when it has done its shift.
 	replica := func(int) error {
