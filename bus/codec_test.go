@@ -1,6 +1,7 @@
 package bus_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -59,10 +60,19 @@ func TestJSONReadsAsEncodingJSONDoes(t *testing.T) {
 		}
 	}
 	for _, body := range bodies {
-		var got, want everyKind
-		gotErr, wantErr := bus.JSON{}.Unmarshal([]byte(body), &got), json.Unmarshal([]byte(body), &want)
-		if (gotErr == nil) != (wantErr == nil) || wantErr == nil && !reflect.DeepEqual(got, want) {
-			t.Errorf("%.80s: got error %v and %+v; encoding/json gives %v and %+v", body, gotErr, got, wantErr, want)
-		}
+		expectRead(t, reflect.TypeFor[everyKind](), []byte(body))
+	}
+}
+
+func expectRead(t *testing.T, message reflect.Type, body []byte) {
+	t.Helper()
+	got, want, given := reflect.New(message).Interface(), reflect.New(message).Interface(), bytes.Clone(body)
+	gotErr, wantErr := bus.JSON{}.Unmarshal(given, got), json.Unmarshal(body, want)
+	if !bytes.Equal(given, body) {
+		t.Errorf("%.200s: reading changed the body, from which a retry is made", body)
+	}
+	clear(given) // the value must not lean on it
+	if (gotErr == nil) != (wantErr == nil) || wantErr == nil && !reflect.DeepEqual(got, want) {
+		t.Errorf("%.200s as %s: got error %v and %+v; encoding/json gives %v and %+v", body, message, gotErr, got, wantErr, want)
 	}
 }
