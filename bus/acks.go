@@ -8,6 +8,10 @@ import (
 // ackLinger is how long a finished delivery waits for others to share its ack.
 const ackLinger = 5 * time.Millisecond
 
+// widePatience is how many more lingers a wide window gives its first delivery before it counts as stuck.
+// A worker that only waits for a CPU is back by then, and single acks double the broker's work.
+const widePatience = 3
+
 // costlySingles is how many single acks behind one stuck delivery are worth a new channel.
 const costlySingles = 2000
 
@@ -19,8 +23,9 @@ type acks struct {
 	// that is eager, or behind one that is stuck, they do not wait for those before them.
 	threshold int
 	eager     bool
-	stuck     uint64 // the tag that has been first in line for a whole linger
+	stuck     uint64 // the tag that has been first in line for too long
 	first     uint64 // the tag that was first at the last linger
+	waited    int    // for how many whole lingers
 	// held keeps all acks back, so that the window fills.
 	held bool
 
@@ -81,10 +86,12 @@ func (f *feed) endLinger() {
 		return
 	}
 	if a.open[0].Tag == a.first {
-		a.stuck = a.first
+		if a.waited++; !f.wide || a.waited > widePatience {
+			a.stuck = a.first
+		}
 	}
-	if f.flush(a.eager || a.open[0].Tag == a.stuck); len(a.open) > 0 {
-		a.first = a.open[0].Tag
+	if f.flush(a.eager || a.open[0].Tag == a.stuck); len(a.open) > 0 && a.first != a.open[0].Tag {
+		a.first, a.waited = a.open[0].Tag, 0
 	}
 	f.linger()
 }

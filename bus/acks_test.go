@@ -99,6 +99,24 @@ func TestARunOfFinishedDeliveriesSharesOneAck(t *testing.T) {
 	})
 }
 
+func TestAWideWindowWaitsALittleForADelayedWorker(t *testing.T) {
+	for delay, frames := range map[time.Duration]int{15 * time.Millisecond: 1, 30 * time.Millisecond: 100} {
+		synctest.Test(t, func(t *testing.T) {
+			f, log, jobs := feedOf(100, 25)
+			f.wide = true
+			for _, j := range jobs[1:] {
+				f.finish(j)
+			}
+			time.Sleep(delay)
+			f.finish(jobs[0])
+			time.Sleep(2 * ackLinger)
+			if f.unsettled() != 0 || log.frames != frames {
+				t.Errorf("after %s: %d frames left %d unacknowledged, want %d and none", delay, log.frames, len(log.open), frames)
+			}
+		})
+	}
+}
+
 func TestHeldAcksWaitForTheirRelease(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, log, jobs := feedOf(4, 1)
