@@ -16,8 +16,8 @@ import (
 // tells which failed. If ctx has no deadline, it gives up on the rest when none has been confirmed for 30 s.
 func PublishAll[T any](ctx context.Context, b *Bus, events []T, opts ...PublishOption) error {
 	var shared Meta
-	for _, opt := range opts {
-		opt(&shared)
+	if err := shared.apply(opts); err != nil {
+		return publishError("batch", ErrNotSent, err)
 	}
 	if shared.ID != "" {
 		return publishError("batch", ErrNotSent, errors.New("MessageID would give every event the same id: leave it out, or call Publish for each"))

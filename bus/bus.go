@@ -25,6 +25,7 @@ type Bus struct {
 	intake, handlers, life phase
 	tasks                  tasks.Group
 	publishes              gate
+	tick                   sharedTick
 	closed                 chan struct{}
 
 	publishing, consuming  *link

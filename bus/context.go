@@ -2,8 +2,6 @@ package bus
 
 import (
 	"context"
-	"sync"
-	"time"
 
 	"github.com/warren/warren/internal/transport"
 	"github.com/warren/warren/internal/wire"
@@ -14,24 +12,14 @@ type (
 	tenantKey   struct{}
 )
 
-// handling is one attempt at one delivery, and the handler's context. The timer behind
-// that context is made only if somebody asks: it would cost a fast handler a fifth of its time.
+// handling is one attempt at one delivery, and the handler's context.
 type handling struct {
-	message  Message
-	job      *job
-	deadline time.Time
-	reply    *transport.Message // a responder's answer
-	refusal  *rejection
-
-	mu     sync.Mutex
-	timed  context.Context // this type is a context
-	cancel context.CancelFunc
-	ended  bool
+	lazyDeadline
+	message Message
+	job     *job
+	reply   *transport.Message // a responder's answer
+	refusal *rejection
 }
-
-func (h *handling) Deadline() (time.Time, bool) { return h.deadline, true }
-func (h *handling) Done() <-chan struct{}       { return h.armed().Done() }
-func (h *handling) Err() error                  { return h.armed().Err() }
 
 func (h *handling) Value(key any) any {
 	switch key.(type) {
@@ -40,33 +28,7 @@ func (h *handling) Value(key any) any {
 	case tenantKey:
 		return wire.Text(h.job.Headers, wire.Tenant)
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.timed == nil {
-		return nil
-	}
-	return h.timed.Value(key) // lets derived contexts attach without a goroutine
-}
-
-func (h *handling) armed() context.Context {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.timed == nil {
-		h.timed, h.cancel = context.WithDeadline(h.job.feed.sub.bus.handlers.Context, h.deadline)
-		if h.ended {
-			h.cancel()
-		}
-	}
-	return h.timed
-}
-
-func (h *handling) end() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.ended = true
-	if h.cancel != nil {
-		h.cancel()
-	}
+	return h.lazyDeadline.Value(key)
 }
 
 func handlingFrom(ctx context.Context) *handling {

@@ -139,7 +139,7 @@ func (f *flight) holdBack(from time.Time) {
 
 // land waits for the broker's answer, and reports whether the message must go again.
 func (f *flight) land(ctx context.Context) (again bool, err error) {
-	if !await(ctx, f.confirm.Done()) {
+	if !f.bus.tick.await(ctx, f.confirm.Done()) {
 		f.abandon()
 		return false, f.via.session.stalled(ctx, "waiting for the confirm")
 	}

@@ -24,7 +24,7 @@ func (s *subscription) process(j *job, now time.Time) (concluded bool) {
 	if j.feed.dead() {
 		return true
 	}
-	h := &handling{job: j, deadline: now.Add(s.bus.config.HandlerTimeout)}
+	h := &handling{job: j, lazyDeadline: lazyDeadline{parent: s.bus.handlers.Context, deadline: now.Add(s.bus.config.HandlerTimeout)}}
 	if deadline, set := s.requestDeadline(j); set {
 		if !deadline.After(now) {
 			late := fmt.Errorf("it is %s late; if all are, compare the clocks", now.Sub(deadline).Round(time.Millisecond))
@@ -59,7 +59,7 @@ func (s *subscription) call(h *handling) (err error) {
 			return retry.Permanent(err)
 		}
 	}
-	m.Body, m.attempt = j.Body, h
+	m.Body, m.Subscription, m.attempt = j.Body, s.entry.Queue, h
 	m.Meta = Meta{
 		ID: j.ID, CorrelationID: cmp.Or(j.CorrelationID, j.ID), Attempt: j.attempt, Redelivered: j.Redeliveries > 0, Timestamp: j.Timestamp,
 		Type: s.entry.Type, Exchange: s.entry.Exchange, RoutingKey: s.entry.RoutingKey, Queue: j.feed.queue,

@@ -175,6 +175,9 @@ func (s *subscribeSettings) setMode(mode topology.Mode) error {
 func newSubscribeSettings(t reflect.Type, opts []SubscribeOption, config *Config) (*subscribeSettings, error) {
 	s := &subscribeSettings{goType: t, concurrency: defaultConcurrency}
 	for _, opt := range opts {
+		if opt == nil {
+			return nil, errNilOption
+		}
 		if err := opt(s); err != nil {
 			return nil, err
 		}

@@ -31,6 +31,9 @@ func Publishes[T any](b *Bus, opts ...EventOption) error {
 		return fmt.Errorf("bus: %w", err)
 	}
 	for _, opt := range opts {
+		if opt == nil {
+			return fmt.Errorf("bus: %s: %w", p.message.Type, errNilOption)
+		}
 		opt(p)
 		b.manifests.noteChange()
 	}

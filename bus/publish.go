@@ -21,6 +21,16 @@ const publishPatience = 30 * time.Second
 // PublishOption is an option of a publish.
 type PublishOption func(*Meta)
 
+func (m *Meta) apply(opts []PublishOption) error {
+	for _, opt := range opts {
+		if opt == nil {
+			return errNilOption
+		}
+		opt(m)
+	}
+	return nil
+}
+
 // MessageID sets the message's id in place of a new UUID. [PublishAll] refuses it.
 func MessageID(id string) PublishOption { return func(m *Meta) { m.ID = id } }
 
@@ -70,9 +80,9 @@ func (b *Bus) run(ctx context.Context, p *publish) error {
 	}
 	defer b.publishes.leave()
 	if _, bounded := ctx.Deadline(); !bounded {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, publishPatience)
-		defer cancel()
+		patience := &lazyDeadline{parent: ctx, deadline: time.Now().Add(publishPatience)}
+		defer patience.end()
+		ctx = patience
 	}
 	return b.publishChain(ctx, &p.message)
 }
@@ -97,8 +107,8 @@ func (b *Bus) prepare(ctx context.Context, value any, kind topology.Kind, opts [
 	if len(b.config.PublishMiddleware) > 0 {
 		m.Headers = map[string]any{}
 	}
-	for _, opt := range opts {
-		opt(&m.Meta)
+	if err := m.apply(opts); err != nil {
+		return nil, publishError(m.RoutingKey, ErrNotSent, err)
 	}
 	if m.ID == "" {
 		m.ID = newID()

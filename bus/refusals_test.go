@@ -174,12 +174,14 @@ func TestBadSubscribeOptionIsRefused(t *testing.T) {
 		"holds a wildcard":                     {bus.Queue("orders.#")},
 		"Group and Queue both":                 {bus.Group("a"), bus.Queue("b")},
 		"one of the bus's own":                 {bus.Queue("billing.unrouted")},
+		"an option is nil":                     {nil},
 		"nil middleware":                       {bus.Use(nil)},
 		"delay 2ns is under 1ms":               {bus.Retry(retry.Delays(2))},
 	} {
 		wantSaying(t, bus.Subscribe(offlineBus(t, bus.Config{}), ignoring[plainEvent], opts...), "plainEvent", says)
 	}
 	wantSaying(t, bus.Subscribe[plainEvent](offlineBus(t, bus.Config{}), nil), "plainEvent", "handler is nil")
+	wantSaying(t, bus.Publishes[plainEvent](offlineBus(t, bus.Config{}), nil), "an option is nil")
 }
 
 func TestSubscribeAfterStartIsRefused(t *testing.T) {
@@ -224,6 +226,8 @@ func TestBadPublishIsRefusedBeforeDialling(t *testing.T) {
 		{b.Publish(ctx, plainEvent{}, bus.Header("", "x")), `header ""`, false},
 		{b.Publish(ctx, plainEvent{}, bus.Header("wait", time.Second)), `"wait": a header has no type for the duration`, false},
 		{bus.PublishAll(ctx, b, []plainEvent{{}}, bus.MessageID("one")), "every event the same id", false},
+		{b.Publish(ctx, plainEvent{}, nil), "an option is nil", false},
+		{bus.PublishAll(ctx, b, []plainEvent{{}}, nil), "an option is nil", false},
 		{b.Publish(ctx, plainEvent{long}), "Config.MaxBodySize is 1000", true},
 		{b.Publish(ctx, plainEvent{}, bus.Header("h", long)), "Config.MaxHeaderSize is 1000", true},
 		{b.Publish(bus.WithTenant(ctx, long), plainEvent{}), "Config.MaxHeaderSize is 1000", true},

@@ -31,7 +31,10 @@ func Subscribe[T any](b *Bus, h func(context.Context, T) error, opts ...Subscrib
 	}))
 }
 
-var errNilHandler = errors.New("the handler is nil")
+var (
+	errNilHandler = errors.New("the handler is nil")
+	errNilOption  = errors.New("an option is nil")
+)
 
 func subscribeError[T any](err error) error {
 	if err == nil {

@@ -48,7 +48,7 @@ type operations struct {
 }
 
 func (o *operations) of(m *bus.Message) *operation {
-	key := operationKey{m.Kind, m.Exchange, m.RoutingKey, stableQueue(m.Queue, m.RoutingKey)}
+	key := operationKey{m.Kind, m.Exchange, m.RoutingKey, m.Subscription}
 	stored, _ := o.known.Load(key)
 	if op, ok := stored.(*operation); ok {
 		return op
@@ -81,16 +81,6 @@ func destination(exchange, routingKey, queue string) string {
 		return exchange + ":" + routingKey
 	}
 	return exchange + ":" + routingKey + ":" + queue
-}
-
-// stableQueue cuts off the random end of a broadcast queue's name, which would make a new time series at each reconnect.
-func stableQueue(queue, routingKey string) string {
-	dot := strings.LastIndexByte(queue, '.')
-	if end := queue[dot+1:]; dot < 0 || strings.HasSuffix(queue, routingKey) ||
-		len(end) != len(topology.ReplicaMark) || strings.Trim(end, "abcdefghijklmnopqrstuvwxyz234567") != "" {
-		return queue
-	}
-	return queue[:dot]
 }
 
 // brokerAttributes names the server only where there is one node, since the bus may be on any of several.

@@ -231,6 +231,17 @@ func TestBroadcastKeepsOneSeriesAcrossReconnects(t *testing.T) {
 	})
 }
 
+func TestQueueNamedLikeAReplicasKeepsItsName(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		o := observe(t, succeed, bus.Queue("billing.transactions"))
+		o.publish(t.Context(), OrderCreated{})
+		if series := o.series(); !strings.Contains(strings.Join(series, "\n"), ":billing.transactions") {
+			t.Errorf("series: %q", series)
+		}
+	})
+}
+
 func TestContextPassesWithNothingConfigured(t *testing.T) {
 	t.Parallel()
 	const parent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"

@@ -75,7 +75,7 @@ func (t *telemetry) count(n bus.Notice) {
 	}
 	attributes := slices.Clip(t.operations.common)
 	if n.Exchange != "" {
-		attributes = append(attributes, semconv.MessagingDestinationName(destination(n.Exchange, n.RoutingKey, stableQueue(n.Queue, n.RoutingKey))))
+		attributes = append(attributes, semconv.MessagingDestinationName(destination(n.Exchange, n.RoutingKey, n.Queue)))
 	}
 	counter.Add(context.Background(), 1, metric.WithAttributes(attributes...))
 }
