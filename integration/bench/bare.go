@@ -39,16 +39,20 @@ func openBare(url string) client {
 	return b
 }
 
-func (b *bare) consume(handle func(*Order)) {
+func (b *bare) deliveries(prefetch int) <-chan amqp.Delivery {
 	b.consuming = must(amqp.Dial(b.url))
 	channel := must(b.consuming.Channel())
-	check(channel.Qos(tunedPrefetch, 0, false))
-	deliveries := must(channel.Consume(queue, "", false, false, false, false, nil))
+	check(channel.Qos(prefetch, 0, false))
+	return must(channel.Consume(queue, "", false, false, false, false, nil))
+}
+
+func (b *bare) consume(handle func(*Order)) {
+	deliveries := b.deliveries(tunedPrefetch)
 	for range tunedWorkers {
 		b.workers.Go(func() {
 			for delivery := range deliveries {
 				var order Order
-				check(decode(delivery.Body, &order))
+				check(unmarshal(delivery.Body, &order))
 				handle(&order)
 				_ = delivery.Ack(false) // fails only once the run is over
 			}

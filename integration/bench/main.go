@@ -5,6 +5,7 @@
 package main
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
@@ -26,6 +27,7 @@ var contenders = []contender{
 	{"bare", prepareBare, openBare},
 	{"watermill-tuned", prepareBare, openTunedWatermill},
 	{"watermill", prepareBare, openWatermill},
+	{"ceiling", prepareBare, openCeiling},
 }
 
 // selection is a flag that lists names; empty selects all.
@@ -38,11 +40,15 @@ func (s selection) has(name string) bool {
 func main() {
 	var work, clients selection
 	flag.StringVar((*string)(&work), "work", "", "workloads: drain, publish64, batch, both, publish1, latency, "+probeNames()+" (default all)")
-	flag.StringVar((*string)(&clients), "clients", "", "clients: warren, bare, watermill-tuned, watermill (default all)")
+	flag.StringVar((*string)(&clients), "clients", "", "clients: warren, bare, watermill-tuned, watermill, ceiling (default all)")
 	sizes := flag.String("sizes", "256,4096,262144", "body sizes in bytes")
-	runs := flag.Int("runs", 5, "runs behind each median")
-	span := flag.Duration("span", time.Second, "how long a run lasts, roughly")
+	runs := flag.Int("runs", 7, "runs behind each median")
+	span := flag.Duration("span", 600*time.Millisecond, "how long a run lasts, roughly")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this file")
+	flag.BoolFunc("stdjson", "let the peers read with encoding/json, not Warren's decoder", func(string) error {
+		unmarshal = json.Unmarshal
+		return nil
+	})
 	flag.Parse()
 	if drainInChild() {
 		return
@@ -51,11 +57,13 @@ func main() {
 		check(pprof.StartCPUProfile(must(os.Create(*profile))))
 		defer pprof.StopCPUProfile()
 	}
-	chosen := slices.DeleteFunc(slices.Clone(contenders), func(c contender) bool { return !clients.has(c.name) })
 	for size := range strings.SplitSeq(*sizes, ",") {
 		t := trial{size: must(strconv.Atoi(size)), span: *span}
 		t.order = orderOf(t.size)
 		for _, w := range workloads {
+			chosen := slices.DeleteFunc(slices.Clone(contenders), func(c contender) bool {
+				return !clients.has(c.name) || c.name == "ceiling" && w.name != "drain"
+			})
 			// A thousand large bodies a second would measure a backlog, not latency.
 			if work.has(w.name) && (w.name != "latency" || t.size <= 4096) {
 				report(fmt.Sprintf("%s, %d-byte bodies", w.title, t.size), chosen, interleave(len(chosen), *runs, func(i int) sample {
@@ -75,13 +83,17 @@ func main() {
 	}
 }
 
-// interleave takes turns, each round starting with another, so that drift in the machine's speed favours none.
+// interleave takes turns, each round starting with another, and takes ratios within a round, so that drift in the machine's speed favours none.
 func interleave(count, runs int, run func(i int) sample) []sample {
 	samples := make([][]sample, count)
 	for round := range runs {
 		for turn := range count {
 			i := (round + turn) % count
 			samples[i] = append(samples[i], run(i))
+		}
+		for i := range count {
+			first, s := samples[0][round], &samples[i][round]
+			s.rateRatio, s.cpuRatio = first.rate/s.rate, first.cpuMicros/s.cpuMicros
 		}
 	}
 	results := make([]sample, count)
@@ -91,7 +103,6 @@ func interleave(count, runs int, run func(i int) sample) []sample {
 	return results
 }
 
-// report gives each ratio as the first client's figure over this one's.
 func report(title string, clients []contender, results []sample) {
 	fmt.Printf("\n%s\n\n| client | a second | rate ratio | CPU µs | CPU ratio | allocations | p50 | p99 |\n|---|--:|--:|--:|--:|--:|--:|--:|\n", title)
 	for i, r := range results {
@@ -100,6 +111,6 @@ func report(title string, clients []contender, results []sample) {
 			latencies = fmt.Sprintf("%s | %s", r.p50.Round(time.Microsecond), r.p99.Round(time.Microsecond))
 		}
 		fmt.Printf("| %s | %.0f | %.2f | %.1f | %.2f | %.0f | %s |\n",
-			clients[i].name, r.rate, results[0].rate/r.rate, r.cpuMicros, results[0].cpuMicros/r.cpuMicros, r.allocations, latencies)
+			clients[i].name, r.rate, r.rateRatio, r.cpuMicros, r.cpuRatio, r.allocations, latencies)
 	}
 }

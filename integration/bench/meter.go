@@ -12,6 +12,8 @@ import (
 type sample struct {
 	rate, cpuMicros, allocations float64
 	p50, p99                     time.Duration
+	// The first client's figure over this one's, in the same round.
+	rateRatio, cpuRatio float64
 }
 
 type meter struct {
@@ -57,6 +59,8 @@ func medians(samples []sample) sample {
 		rate:        median(samples, func(s sample) float64 { return s.rate }),
 		cpuMicros:   median(samples, func(s sample) float64 { return s.cpuMicros }),
 		allocations: median(samples, func(s sample) float64 { return s.allocations }),
+		rateRatio:   median(samples, func(s sample) float64 { return s.rateRatio }),
+		cpuRatio:    median(samples, func(s sample) float64 { return s.cpuRatio }),
 		p50:         median(samples, func(s sample) time.Duration { return s.p50 }),
 		p99:         median(samples, func(s sample) time.Duration { return s.p99 }),
 	}

@@ -46,8 +46,8 @@ func orderOf(size int) Order {
 	return order
 }
 
-// decode gives the peers Warren's decoder, which is faster than encoding/json, so that only the clients differ.
-func decode(body []byte, order *Order) error { return bus.JSON{}.Unmarshal(body, order) }
+// unmarshal gives the peers Warren's decoder, which is faster than encoding/json, so that only the clients differ.
+var unmarshal = bus.JSON{}.Unmarshal
 
 // A benchmark has no use for a run with a fault in it.
 func check(err error) {

@@ -113,19 +113,22 @@ func share(int) string {
 }
 
 func stuck(runs int) string {
-	var lines []string
-	for _, takes := range []time.Duration{0, 2 * time.Millisecond} {
-		results := interleave(2, runs, func(i int) sample {
-			return inVhost(func(url string) sample {
-				prepareWarren(url)
-				return drain(trial{url: url, order: orderOf(256), size: 256, span: 2 * time.Second, open: func(url string) client {
-					return &slowClient{client: openWarren(url), takes: takes, sticks: i == 1, free: make(chan struct{})}
-				}})
-			})
+	drainBeside := func(sticks bool, takes, span time.Duration, backlog int) sample {
+		return inVhost(func(url string) sample {
+			prepareWarren(url)
+			fill(url, orderOf(256), backlog)
+			settle()
+			return drainFilled(&slowClient{client: openWarren(url), takes: takes, sticks: sticks, free: make(chan struct{})}, backlog, span)
 		})
-		lines = append(lines, fmt.Sprintf("with %s handlers the others run at %.2f of their rate", takes, results[1].rate/results[0].rate))
 	}
-	return "while one handler is stuck, " + strings.Join(lines, "; ")
+	instant := interleave(2, runs, func(i int) sample { return drainBeside(i == 0, 0, time.Minute, 200_000) })
+	// Side by side: these wait for their handlers, not for a CPU. The backlog outlasts the minute.
+	const takes, backlog = 10 * time.Millisecond, 100_000
+	free := make(chan sample)
+	go func() { free <- drainBeside(false, takes, time.Minute, backlog) }()
+	minute := drainBeside(true, takes, time.Minute, backlog).rate / (<-free).rate
+	return fmt.Sprintf("with one of 16 handlers stuck, the rate is %.2f of the usual over a minute of %s handlers, and %.2f over a drain by instant ones",
+		minute, takes, instant[1].rateRatio)
 }
 
 // slowClient's handlers take a time, and one of them may stick, well into the run, until it is over.

@@ -29,7 +29,7 @@ func requests(runs int) string {
 			})
 		})
 		lines = append(lines, fmt.Sprintf("%d callers make %.0f calls a second, %.2f times bare amqp091-go's %.0f",
-			callers, results[0].rate, results[0].rate/results[1].rate, results[1].rate))
+			callers, results[0].rate, results[1].rateRatio, results[1].rate))
 	}
 	return strings.Join(lines, "; ")
 }
@@ -57,7 +57,7 @@ func bareCalls(url string) (call func(*Order), stop func()) {
 		running.Go(func() {
 			for request := range incoming {
 				var order Order
-				check(decode(request.Body, &order))
+				check(unmarshal(request.Body, &order))
 				check(server.Publish("", request.ReplyTo, false, false, amqp.Publishing{CorrelationId: request.CorrelationId, Body: must(json.Marshal(&order))}))
 				_ = request.Ack(false) // fails only once the run is over
 			}
@@ -80,7 +80,7 @@ func bareCalls(url string) (call func(*Order), stop func()) {
 		waiting[id] = answer
 		mu.Unlock()
 		check(caller.Publish(exchange, routingKey, false, false, amqp.Publishing{CorrelationId: id, ReplyTo: replyTo, Body: must(json.Marshal(order))}))
-		check(decode(<-answer, new(Order)))
+		check(unmarshal(<-answer, new(Order)))
 	}
 	return call, func() {
 		check(calling.Close())

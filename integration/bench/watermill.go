@@ -52,7 +52,7 @@ func (m *mill) consume(handle func(*Order)) {
 		m.workers.Go(func() {
 			for msg := range stream {
 				var order Order
-				check(decode(msg.Payload, &order))
+				check(unmarshal(msg.Payload, &order))
 				handle(&order)
 				msg.Ack()
 			}

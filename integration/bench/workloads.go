@@ -34,10 +34,13 @@ var workloads = []workload{
 
 // drain times from the first delivery until the backlog is gone or, for a slow client, three spans have passed.
 func drain(t trial) sample {
-	backlog := int64(min(100_000, (96<<20)/t.size) * int(t.span.Milliseconds()) / 1000)
-	fill(t.url, t.order, int(backlog))
+	backlog := min(100_000, (192<<20)/t.size) * int(t.span.Milliseconds()) / 1000
+	fill(t.url, t.order, backlog)
 	settle()
-	c := t.open(t.url)
+	return drainFilled(t.open(t.url), backlog, 3*t.span)
+}
+
+func drainFilled(c client, backlog int, limit time.Duration) sample {
 	defer c.close()
 	var handled atomic.Int64
 	began, done := make(chan meter, 1), make(chan struct{})
@@ -45,14 +48,14 @@ func drain(t trial) sample {
 		switch handled.Add(1) {
 		case 1:
 			began <- startMeter()
-		case backlog:
+		case int64(backlog):
 			close(done)
 		}
 	})
 	m := <-began
 	select {
 	case <-done:
-	case <-time.After(3 * t.span):
+	case <-time.After(limit):
 	}
 	return m.stop(handled.Load())
 }
