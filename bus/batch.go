@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -23,6 +24,9 @@ func PublishAll[T any](ctx context.Context, b *Bus, events []T, opts ...PublishO
 		return publishError("batch", ErrNotSent, errors.New("MessageID would give every event the same id: leave it out, or call Publish for each"))
 	}
 	batch := &batch{bus: b, size: len(events), event: func(i int) any { return events[i] }, opts: opts}
+	if reflect.TypeFor[T]().Kind() == reflect.Struct {
+		batch.event = func(i int) any { return &events[i] } // spares two copies of each
+	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if _, bounded := ctx.Deadline(); !bounded {

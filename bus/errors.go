@@ -67,8 +67,8 @@ func (e *RemoteError) Error() string { return fmt.Sprintf("%s answered: %s", e.S
 
 // lasting reports whether trying again cannot help until somebody changes the broker or the program.
 func lasting(err error) bool {
-	var conflict *ConflictError
-	return errors.As(err, &conflict) || errors.Is(err, transport.ErrForbidden) || errors.Is(err, ErrTooLarge)
+	_, conflict := errors.AsType[*ConflictError](err)
+	return conflict || errors.Is(err, transport.ErrForbidden) || errors.Is(err, ErrTooLarge)
 }
 
 // publishError says what failed and whether it may have arrived.

@@ -38,7 +38,9 @@ func (s *subscription) fail(j *job, cause error) (concluded bool) {
 		s.workers.runAgain(j, cmp.Or(step.Delay, postponeInPlace))
 		return false
 	}
-	return s.detach(j, func() { s.moveOn(j, step, cause) })
+	f := s.copyOf(j, step, cause)
+	f.sendNow()
+	return s.detach(j, func() { s.moveOn(j, f, step, cause) })
 }
 
 // detach finishes a job off its worker, so that a blocked broker does not stop the other messages. The window bounds these goroutines.
@@ -50,11 +52,11 @@ func (s *subscription) detach(j *job, rest func()) (concluded bool) {
 }
 
 // moveOn acknowledges a failed delivery once its copy is safe in a retry queue or the error queue.
-func (s *subscription) moveOn(j *job, step retry.Step, cause error) {
-	err := s.publishCopy(j, step, cause)
+func (s *subscription) moveOn(j *job, f *flight, step retry.Step, cause error) {
+	err := s.publishCopy(j, f)
 	if lasting(err) && !step.Park {
 		step, cause = retry.Step{Park: true}, fmt.Errorf("%w (not retried: %w)", cause, err)
-		err = s.publishCopy(j, step, cause)
+		err = s.publishCopy(j, s.copyOf(j, step, cause))
 	}
 	switch {
 	case err == nil:
@@ -79,10 +81,8 @@ func (s *subscription) deadLetters() bool {
 }
 
 // publishCopy tries until the copy is confirmed and routed, can never be, or the delivery is no longer this replica's.
-func (s *subscription) publishCopy(j *job, step retry.Step, cause error) error {
-	route, message := s.copyOf(j, step, cause)
-	for pauses := newBackoff(longestBackoff); ; {
-		f := flight{bus: s.bus, route: route, message: message}
+func (s *subscription) publishCopy(j *job, f *flight) error {
+	for pauses := newBackoff(longestBackoff); ; f = (&flight{bus: s.bus, route: f.route, message: f.message}) {
 		err := f.fly(j.feed.life)
 		if err == nil || lasting(err) || errors.Is(err, ErrClosed) || j.feed.life.over() {
 			return err
@@ -95,7 +95,7 @@ func (s *subscription) publishCopy(j *job, step retry.Step, cause error) error {
 }
 
 // copyOf addresses a copy by its work queue's name, so that no other subscriber gets it.
-func (s *subscription) copyOf(j *job, step retry.Step, cause error) (*route, transport.Message) {
+func (s *subscription) copyOf(j *job, step retry.Step, cause error) *flight {
 	b, route, m := s.bus, s.parking, j.Message
 	m.Headers = b.copyHeaders(j.Headers,
 		cmp.Or(wire.Text(j.Headers, wire.Exchange), j.Exchange), cmp.Or(wire.Text(j.Headers, wire.RoutingKey), j.RoutingKey))
@@ -111,7 +111,7 @@ func (s *subscription) copyOf(j *job, step retry.Step, cause error) (*route, tra
 	}
 	const transportsOwn = 64
 	m.Headers[wire.Error] = cutText(describe(cause), min(longestErrorText, transport.FrameSize-m.HeadSize()-m.Room-transportsOwn))
-	return route, m
+	return &flight{bus: b, route: route, message: m}
 }
 
 func (b *Bus) copyHeaders(original map[string]any, exchange, routingKey string) map[string]any {

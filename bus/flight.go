@@ -25,9 +25,10 @@ type flight struct {
 	publication *publication
 	sent        func() // if set, called after each send
 
-	via     *readyRoute
-	confirm transport.Confirm
-	sentAt  time.Time
+	via       *readyRoute
+	confirm   transport.Confirm
+	sentAt    time.Time
+	headStart bool // sendNow has sent it
 
 	doubt      time.Time // when the route was seen to be incomplete
 	redeclared int
@@ -39,12 +40,14 @@ type flight struct {
 
 // fly returns nil once every bound queue has the message.
 func (f *flight) fly(ctx context.Context) error {
-	for {
-		if err := f.board(ctx); err != nil {
-			return err
-		}
-		if err := f.send(ctx); err != nil {
-			return err
+	for ; ; f.headStart = false {
+		if !f.headStart {
+			if err := f.board(ctx); err != nil {
+				return err
+			}
+			if err := f.send(ctx); err != nil {
+				return err
+			}
 		}
 		if again, err := f.land(ctx); !again {
 			return err
@@ -107,17 +110,16 @@ func (f *flight) sendOnce(ctx context.Context) error {
 	return f.write(via)
 }
 
-// sendNow boards and sends if that needs no waiting, and reports whether it did.
-func (f *flight) sendNow() bool {
+// sendNow gives fly a head start, if that needs no waiting. A worker calls it, since
+// its stack is grown already: the goroutine that goes on would pay for that each time.
+func (f *flight) sendNow() {
 	via := f.route.ready.Load()
 	if via == nil || via.session.blocked() || !f.tryBoard() {
-		return false
+		return
 	}
-	err := f.write(via)
-	if err != nil {
+	if f.headStart = f.write(via) == nil; !f.headStart {
 		f.route.lane.window.Release(windowWeight(f.message.Body))
 	}
-	return err == nil
 }
 
 func (f *flight) write(via *readyRoute) (err error) {

@@ -97,28 +97,22 @@ func (s *subscription) sendReply(j *job, reply transport.Message) (concluded boo
 	// Optional, because RabbitMQ 3 returns a mandatory direct reply even when it was delivered.
 	reply.RoutingKey, reply.CorrelationID, reply.Transient, reply.Optional = j.ReplyTo, j.CorrelationID, true, true
 	f := &flight{bus: s.bus, route: s.bus.replies, message: reply}
-	// On the worker, whose stack is grown already: a new goroutine would pay for that with each reply.
-	sent := f.sendNow()
+	f.sendNow()
 	return s.detach(j, func() {
 		defer j.feed.finish(j)
-		if err := s.landReply(j, f, sent); err != nil && !s.bus.handlers.over() {
+		if err := s.landReply(j, f); err != nil && !s.bus.handlers.over() {
 			s.bus.log.trouble("cannot send a reply", "queue", s.entry.Queue, err)
 		}
 	})
 }
 
 // landReply outlives the feed: a lost connection may have taken the queue, and then the request will not come again.
-func (s *subscription) landReply(j *job, f *flight, sent bool) error {
-	if sent {
-		if again, err := f.land(s.bus.handlers.Context); !again {
-			return err
-		}
-	}
+func (s *subscription) landReply(j *job, f *flight) error {
 	deadline, set := s.requestDeadline(j)
 	if !set {
 		deadline = time.Now().Add(publishPatience)
 	}
-	ctx, cancel := context.WithDeadline(s.bus.handlers.Context, deadline)
-	defer cancel()
+	ctx := &lazyDeadline{parent: s.bus.handlers.Context, deadline: deadline}
+	defer ctx.end()
 	return f.fly(ctx)
 }
