@@ -173,6 +173,9 @@ func wireHeaders(given map[string]any, causationID, tenant string) (map[string]a
 	if len(given) == 0 && causationID == "" && tenant == "" {
 		return nil, nil // no headers
 	}
+	if len(given) > transport.MaxItems {
+		return nil, fmt.Errorf("%w: it has %d headers, and the most is %d: put them in the body", ErrTooLarge, len(given), transport.MaxItems)
+	}
 	headers := make(map[string]any, len(given)+2)
 	maps.Copy(headers, given)
 	for name, value := range given {

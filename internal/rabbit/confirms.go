@@ -13,6 +13,9 @@ import (
 
 const directReplyTo = "amq.rabbitmq.reply-to"
 
+// mostHeaders lets Warren add its own to a publish's, and the broker its own to those.
+const mostHeaders = transport.MaxItems + 64
+
 // publisher has no goroutine that settles: each caller waits for its own confirm, in any order.
 type publisher struct {
 	transport.Life
@@ -76,6 +79,9 @@ func (p *publisher) Publish(m *transport.Message) (transport.Confirm, error) {
 	const ownAdditions = len(directReplyTo) + len(wire.Twin) + 10
 	if size := m.HeadSize() + m.Room + ownAdditions; size > p.frameSize {
 		return nil, fmt.Errorf("%w: its headers need %d bytes of a frame of %d", transport.ErrTooLarge, size, p.frameSize)
+	}
+	if len(m.Headers) > mostHeaders {
+		return nil, fmt.Errorf("%w: it has %d headers, and the most is %d", transport.ErrTooLarge, len(m.Headers), mostHeaders)
 	}
 	c := &confirm{publisher: p, identity: identity{id: m.ID}, routingKey: m.RoutingKey, bodySize: len(m.Body)}
 	publishing := toPublishing(m)

@@ -12,6 +12,9 @@ const (
 	MaxName = 255
 	// FrameSize is the frame that a message's properties and headers must fit, unless the broker sets a smaller one.
 	FrameSize = 128 << 10
+	// MaxItems is the most headers of a publish, and the most items of a list or a map in one.
+	// amqp091-go drops its connection on reading more than 8,192; the rest is room for what a failure adds.
+	MaxItems = 8000
 
 	maxHeaderDepth = 16
 )
@@ -62,6 +65,8 @@ func headerValue(value any, depth int) (any, error) {
 		return v.Float(), nil
 	case v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
 		return v.Bytes(), nil
+	case (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() > MaxItems:
+		return nil, fmt.Errorf("%w: it has %d items, and the most is %d: put them in the body", ErrTooLarge, v.Len(), MaxItems)
 	case v.Kind() == reflect.Slice:
 		return headerList(v, depth)
 	case v.Kind() == reflect.Map && v.Type().Key().Kind() == reflect.String:
