@@ -45,7 +45,7 @@ type Message struct {
 	Publishers []Publisher `json:"publishers"`
 	// Subscribers includes those whose routing key is a pattern that matches.
 	Subscribers []Subscriber `json:"subscribers"`
-	// OtherQueues receive it too, through a binding on the broker that no manifest has.
+	// OtherQueues receive it too, through a binding on the broker that no manifest has, directly or by way of other exchanges.
 	OtherQueues []string `json:"other_queues,omitempty"`
 	// Findings are those of the estate's that concern this message.
 	Findings []Finding `json:"-"`

@@ -47,6 +47,26 @@ func TestMergeJoinsTheBroker(t *testing.T) {
 	expect(t, findings(e), []string{"warning no-publisher:a.stale"})
 }
 
+func TestMessagesAreFollowedThroughOtherExchanges(t *testing.T) {
+	t.Parallel()
+	onward := func(source, destination, key string) topology.Binding {
+		return with(bound(source, destination, key), func(b *topology.Binding) { b.DestinationType = "exchange" })
+	}
+	in := running(service(t, "b", command("a.Do"), command("a.Redo"), command("a.Undo")))
+	in.Broker.Plan = topology.Join(in.Broker.Plan, topology.Plan{
+		Exchanges: []topology.Exchange{{Name: "hub", Type: "topic"}, {Name: "all", Type: "fanout"}},
+		Queues:    []topology.Queue{{Name: "legacy"}, {Name: "audit"}},
+		Bindings: []topology.Binding{
+			onward("a", "hub", "#"), bound("hub", "legacy", "a.do"), bound("a", "legacy", "a.do"), onward("hub", "all", "*.do"),
+			onward("hub", "all", "a.redo"), bound("all", "audit", ""), onward("all", "hub", ""),
+		},
+	})
+	e := topology.Merge(in)
+	expect(t, each(e.Messages, func(m topology.Message) string { return fmt.Sprint(m.RoutingKey, m.OtherQueues) }),
+		[]string{"a.do[audit legacy]", "a.redo[audit]", "a.undo[]"})
+	expect(t, len(findings(e)), 1)
+}
+
 func TestSubscriptionsToPatterns(t *testing.T) {
 	t.Parallel()
 	for pattern, matches := range map[string]bool{

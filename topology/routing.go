@@ -50,17 +50,22 @@ func (e *Estate) followPatterns() {
 }
 
 func (e *Estate) followForeignBindings() {
+	onward := newOnwardRoutes(e)
 	for _, b := range e.Bindings {
-		if !b.Foreign || b.DestinationType != toQueue {
-			continue
-		}
-		for _, m := range e.reachedBy(Route{b.Source, b.RoutingKey}) {
-			// Bindings are sorted by destination, so a repeat is the last.
-			if n := len(m.OtherQueues); n == 0 || m.OtherQueues[n-1] != b.Destination {
-				m.OtherQueues = append(m.OtherQueues, b.Destination)
+		if b.Foreign {
+			for _, m := range e.reachedBy(Route{b.Source, b.RoutingKey}) {
+				onward.follow(m, b.Binding)
 			}
 		}
 	}
+	for i := range e.Messages {
+		m := &e.Messages[i]
+		m.OtherQueues = slices.Compact(slices.Sorted(slices.Values(m.OtherQueues)))
+	}
+}
+
+func (e *Estate) patternTakes(bound Route, key string) bool {
+	return e.exchangeType(bound.Exchange) == "fanout" || topic.Matches(bound.RoutingKey, key)
 }
 
 func (e *Estate) exchangeType(name string) string {
@@ -83,10 +88,9 @@ func (e *Estate) reachedBy(bound Route) (reached []*Message) {
 		}
 		return reached
 	}
-	all := e.exchangeType(bound.Exchange) == "fanout"
 	messages := e.MessagesOn(bound.Exchange)
 	for i := range messages {
-		if all || topic.Matches(bound.RoutingKey, messages[i].RoutingKey) {
+		if e.patternTakes(bound, messages[i].RoutingKey) {
 			reached = append(reached, &messages[i])
 		}
 	}
