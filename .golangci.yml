@@ -60,6 +60,7 @@ linters:
           allow:
             - github.com/warren/warren/naming
             - github.com/warren/warren/retry
+            - github.com/warren/warren/internal/pointer
             - github.com/warren/warren/internal/topic
             - github.com/warren/warren/internal/wire
           deny:
@@ -74,6 +75,7 @@ linters:
             - github.com/warren/warren/retry
             - github.com/warren/warren/internal/wire
             - github.com/warren/warren/internal/terminal
+            - github.com/warren/warren/internal/pointer
           deny:
             - pkg: github.com/warren/warren
               desc: render imports only topology, naming, retry and pure internal packages
@@ -83,7 +85,7 @@ linters:
             - "${config-path}/naming/**"
             - "${config-path}/retry/**"
             - "${config-path}/topology/*.go"
-            - "${config-path}/internal/{rabbit,schema,tasks,topic,transport,wire}/**"
+            - "${config-path}/internal/{pointer,rabbit,schema,tasks,topic,transport,wire}/**"
             - "!$test"
           deny:
             - pkg: github.com/warren/warren/bus/

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/warren/warren/internal/pointer"
 )
 
 // shape is what a JSON Schema says about the types and fields of a value, with references followed
@@ -43,34 +43,10 @@ func (r *shapeReader) follow(ref string) *shape {
 	if r.byRef[ref] == nil {
 		// Registered before it is filled, so that a type may contain itself.
 		r.byRef[ref] = &shape{}
-		r.fill(r.byRef[ref], r.target(ref))
+		target, _ := pointer.Resolve(r.root, ref)
+		r.fill(r.byRef[ref], target)
 	}
 	return r.byRef[ref]
-}
-
-// target resolves a JSON pointer within the schema. Nothing is ever fetched.
-func (r *shapeReader) target(ref string) any {
-	steps := strings.Split(ref, "/")
-	if steps[0] != "#" {
-		return nil
-	}
-	at := r.root
-	for _, step := range steps[1:] {
-		if plain, err := url.PathUnescape(step); err == nil {
-			step = plain
-		}
-		if list, ok := at.([]any); ok {
-			i, err := strconv.Atoi(step)
-			if err != nil || i < 0 || i >= len(list) {
-				return nil
-			}
-			at = list[i]
-			continue
-		}
-		object, _ := at.(map[string]any)
-		at = object[strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")]
-	}
-	return at
 }
 
 func (r *shapeReader) read(schema any) *shape {

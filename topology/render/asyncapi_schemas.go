@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/warren/warren/internal/pointer"
 )
 
 const schemasPath = "#/components/schemas/"
@@ -149,21 +149,12 @@ func (r rebaser) keyword(into map[string]any, keyword string, value any) {
 	}
 }
 
-var pointerToken = strings.NewReplacer("~1", "/", "~0", "~")
-
 func (r rebaser) reference(ref string) (rebased string, found bool) {
-	if ref != "#" && !strings.HasPrefix(ref, "#/") {
+	target, tokens := pointer.Resolve(r.root, ref)
+	if target == nil {
 		return "", false
 	}
 	written := strings.Split(ref, "/")[1:]
-	tokens, at := make([]string, len(written)), r.root
-	for i, token := range written {
-		token, err := url.PathUnescape(token)
-		tokens[i] = pointerToken.Replace(token)
-		if at = childOf(at, tokens[i]); err != nil || at == nil {
-			return "", false
-		}
-	}
 	id := r.id
 	if len(tokens) > 0 && slices.Contains(definitionKeywords, tokens[0]) {
 		if len(tokens) == 1 {
@@ -172,18 +163,6 @@ func (r rebaser) reference(ref string) (rebased string, found bool) {
 		id, written = r.definitions[[2]string{tokens[0], tokens[1]}], written[2:]
 	}
 	return strings.Join(append([]string{schemasPath + id}, written...), "/"), id != ""
-}
-
-func childOf(value any, token string) any {
-	switch value := value.(type) {
-	case map[string]any:
-		return value[token]
-	case []any:
-		if i, err := strconv.Atoi(token); err == nil && i >= 0 && i < len(value) {
-			return value[i]
-		}
-	}
-	return nil
 }
 
 func holdsReference(value any) bool {
