@@ -37,7 +37,7 @@ type Config struct {
 
 // Cache holds values of type T by id, for each tenant. It is safe for concurrent use.
 type Cache[T any] struct {
-	*memory[T]
+	memory           *memory[T]
 	store            *Store
 	keys             naming.Keyspace
 	format           format[T]
@@ -114,3 +114,6 @@ func keyError(action, key string, err error) error {
 	}
 	return fmt.Errorf("cache: %s %q: %w", action, key, err)
 }
+
+func (c *Cache[T]) forget(s scope)              { c.memory.forget(s) }
+func (c *Cache[T]) setListening(listening bool) { c.memory.setListening(listening) }

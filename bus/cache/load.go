@@ -29,7 +29,7 @@ func (c *Cache[T]) GetOrCreate(ctx context.Context, id string, load func(context
 	if err != nil {
 		return value, keyError("loading", c.key(a), err)
 	}
-	r := c.get(a)
+	r := c.memory.get(a)
 	if r == nil {
 		if r, err = c.share(ctx, a, ttl, load); err != nil {
 			return value, err
@@ -60,8 +60,8 @@ func (c *Cache[T]) share(ctx context.Context, a address, ttl time.Duration, load
 
 // join begins a flight or waits for the one under way. It reports whether the outcome is surely no older than the call.
 func (c *Cache[T]) join(ctx context.Context, a address, ttl time.Duration, load func(context.Context) (T, error)) (_ outcome[T], current bool) {
-	w := c.watch(a)
-	defer c.unwatch(a, w)
+	w := c.memory.watch(a)
+	defer c.memory.unwatch(a, w)
 	began := false
 	var result singleflight.Result
 	select {
@@ -101,7 +101,7 @@ func (c *Cache[T]) fly(ctx context.Context, a address, w *watch, ttl time.Durati
 // fetchOrLoad leaves a mark in the entry's own key before it loads, and stores the value only in place of that mark.
 // Whatever sets or removes the entry, a scan by prefix too, takes the mark away and so refuses the older value.
 func (c *Cache[T]) fetchOrLoad(ctx context.Context, a address, w *watch, ttl time.Duration, load func(context.Context) (T, error)) (o outcome[T]) {
-	if o.record = c.get(a); o.record != nil {
+	if o.record = c.memory.get(a); o.record != nil {
 		return o // from a flight that has only just ended
 	}
 	key, own, mark := c.key(a), loadingMark+rand.Text(), ""
@@ -128,7 +128,7 @@ func (c *Cache[T]) fetchOrLoad(ctx context.Context, a address, w *watch, ttl tim
 		o.overtaken = answered && swapped != int64(1)
 	}
 	if !o.overtaken {
-		c.fill(a, w, o.record, asked, ttl)
+		c.memory.fill(a, w, o.record, asked, ttl)
 	}
 	return o
 }

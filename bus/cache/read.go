@@ -37,10 +37,10 @@ return 1`)
 // It stores nothing in Redis, though it deletes an entry that does not decode.
 func (c *Cache[T]) Get(ctx context.Context, id string) (value T, found bool) {
 	a := address{bus.TenantFrom(ctx), id}
-	r := c.get(a)
+	r := c.memory.get(a)
 	if r == nil {
-		w := c.watch(a)
-		defer c.unwatch(a, w)
+		w := c.memory.watch(a)
+		defer c.memory.unwatch(a, w)
 		if r, _ = c.fetch(ctx, a, w); r == nil {
 			return value, false
 		}
@@ -68,7 +68,7 @@ func (c *Cache[T]) fetch(ctx context.Context, a address, w *watch, markAndLife .
 			if ms, _ := pair[1].(int64); ms >= 0 && ms < ttl.Milliseconds() {
 				ttl = time.Duration(ms) * time.Millisecond
 			}
-			c.fill(a, w, r, asked, ttl)
+			c.memory.fill(a, w, r, asked, ttl)
 			return r, ""
 		}
 		c.undecodable.Log("key", key, "error", err)
