@@ -20,7 +20,7 @@ type Codec interface {
 	Unmarshal(body []byte, message any) error
 }
 
-// JSON is the default codec. It reads and writes as encoding/json does.
+// JSON is the default codec. It reads and writes by the rules of encoding/json.
 type JSON struct{}
 
 // Tag implements [Codec].
@@ -32,8 +32,8 @@ func (JSON) ContentType() string { return "application/json" }
 // Schema implements [Codec].
 func (JSON) Schema(t reflect.Type) (json.RawMessage, error) { return schema.Of(t) }
 
-// Marshal implements [Codec]. It does not use go-json, whose encoder misreads some types that have a MarshalJSON.
+// Marshal implements [Codec]. It does not use goccy/go-json, whose encoder misreads some types that have a MarshalJSON.
 func (JSON) Marshal(message any) ([]byte, error) { return json.Marshal(message) }
 
-// Unmarshal implements [Codec]. go-json reads seven times as fast as encoding/json, by its rules.
+// Unmarshal implements [Codec]. It uses goccy/go-json for speed, so its errors have that package's types.
 func (JSON) Unmarshal(body []byte, message any) error { return gojson.Unmarshal(body, message) }

@@ -32,4 +32,9 @@
 //
 // A [Middleware] wraps handling or publishing, a [Codec] sets the wire format, and
 // an observer gets a [Notice] of each retry, parked message and reconnect.
+//
+// # Writing an add-on
+//
+// [Bus.Conventions], [Bus.Logger] and [Lookup] give the bus's names, logger and codecs. [KeyspaceOf] names Redis keys
+// that hold a Go type, and [Bus.Keyspace] any others. A middleware that waits should stop at [Draining].
 package bus

@@ -38,7 +38,7 @@ type Message struct {
 	// Value is always a pointer to the message, and Body its encoded form. A retry is made from a delivery's Body, so never write into that.
 	Value any
 	Body  []byte
-	// Subscription is Queue without the random end that a [Broadcast] queue gets on each connection.
+	// Subscription is Queue without the random end that a [Broadcast] queue gets on each connection. It is empty on a publish.
 	Subscription string
 
 	publish *publish  // set on a publish

@@ -39,6 +39,7 @@ func CorrelationID(id string) PublishOption { return func(m *Meta) { m.Correlati
 
 // Header adds a header: text, bytes, a number, a bool, a time in whole seconds, or a slice or map of those.
 // The publish fails if the value cannot be carried without loss, or the name is Warren's (warren-*) or the broker's (CC, BCC, x-death and its kin).
+// A message has at most 8,000 headers, and a slice or map as many items.
 func Header(name string, value any) PublishOption {
 	return func(m *Meta) {
 		if m.Headers == nil {
