@@ -23,7 +23,7 @@ func TestMergeJoinsTheBroker(t *testing.T) {
 	t.Parallel()
 	b := service(t, "b", command("a.Do"), inMode(topology.Broadcast, "a.Stale"))
 	in := running(b)
-	in.Broker.Plan = topology.Join(in.Broker.Plan, b.Eager().ForReplica("ba9876543210"), topology.Plan{
+	in.Broker.Plan = topology.Join(in.Broker.Plan, estates.Eager(b.Plan).ForReplica("ba9876543210"), topology.Plan{
 		Exchanges: []topology.Exchange{{Name: "amq.topic", Type: "topic"}},
 		Queues:    []topology.Queue{{Name: "legacy"}},
 		Bindings:  []topology.Binding{bound("a", "legacy", "*.do")},

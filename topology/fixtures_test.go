@@ -98,7 +98,7 @@ func estate(manifests ...topology.Manifest) *topology.Estate {
 func running(manifests ...topology.Manifest) topology.Inventory {
 	var plans []topology.Plan
 	for _, m := range manifests {
-		plans = append(plans, m.Eager().ForReplica("0123456789ab"))
+		plans = append(plans, estates.Eager(m.Plan).ForReplica("0123456789ab"))
 	}
 	b := &topology.Broker{Plan: topology.Join(plans...), Live: true, Loads: map[string]topology.Load{}, Policies: []topology.Policy{}}
 	for i := range b.Queues {

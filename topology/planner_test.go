@@ -75,7 +75,6 @@ func TestJoin(t *testing.T) {
 
 	joined := topology.Join(first, queues(eager, other))
 	expect(t, joined, queues(topology.Queue{Name: "a", Lazy: true}, eager, other))
-	expect(t, joined.Eager(), queues(eager, other))
 	expect(t, first.Queues[0], lazy)
 }
 

@@ -123,3 +123,12 @@ func Write(tb testing.TB, manifests ...topology.Manifest) string {
 	}
 	return dir
 }
+
+// Eager returns the part of a plan that is declared at Start.
+func Eager(p topology.Plan) topology.Plan {
+	return topology.Plan{
+		Exchanges: slices.DeleteFunc(slices.Clone(p.Exchanges), func(e topology.Exchange) bool { return e.Lazy }),
+		Queues:    slices.DeleteFunc(slices.Clone(p.Queues), func(q topology.Queue) bool { return q.Lazy }),
+		Bindings:  slices.DeleteFunc(slices.Clone(p.Bindings), func(b topology.Binding) bool { return b.Lazy }),
+	}
+}

@@ -41,7 +41,7 @@ func TestTextOfARunningEstate(t *testing.T) {
 	broker := &topology.Broker{Live: true, Loads: map[string]topology.Load{
 		"b/a.done": {Messages: 12, Consumers: 1}, "b/a.done.error": {Messages: 3}, "b.retry_for_a_in_250_ms": {Messages: 1, Stuck: 32}, "audit": {Messages: 7},
 	}}
-	broker.Plan = topology.Join(a.Eager(), topology.Merge(topology.Inventory{Manifests: []topology.Manifest{b}}).Definitions(), topology.Plan{
+	broker.Plan = topology.Join(estates.Eager(a.Plan), topology.Merge(topology.Inventory{Manifests: []topology.Manifest{b}}).Definitions(), topology.Plan{
 		Exchanges: []topology.Exchange{{Name: "legacy", Type: "fanout"}},
 		Queues:    []topology.Queue{{Name: "audit"}, {Name: "loose"}},
 		Bindings: []topology.Binding{
