@@ -5,6 +5,7 @@ import (
 	"io"
 	"iter"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 
@@ -55,7 +56,7 @@ func framesOf(client io.Reader) iter.Seq[[]byte] {
 			if frame = make([]byte, headSize); !read(frame) {
 				return
 			}
-			frame = append(frame, make([]byte, binary.BigEndian.Uint32(frame[3:])+endSize)...)
+			frame = slices.Concat(frame, make([]byte, binary.BigEndian.Uint32(frame[3:])+endSize))
 		}
 	}
 }
