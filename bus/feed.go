@@ -52,17 +52,13 @@ type job struct {
 	finished bool
 }
 
-func (s *subscription) openFeed(current *session, window int, probing bool) (*feed, error) {
-	consumer, err := current.conn.OpenConsumer()
-	if err != nil {
-		return nil, err
-	}
+func (s *subscription) newFeed(consumer transport.Consumer, replica string, window int, probing bool) (*feed, error) {
 	f := &feed{
 		sub: s, consumer: consumer, queue: s.entry.Queue, window: window, probing: probing, suspicion: s.suspicion(),
 		life: newPhase(s.bus.handlers), filled: newSignal(), emptied: newSignal(),
 	}
 	if s.entry.Mode == topology.Broadcast {
-		f.queue = strings.Replace(topology.ReplicaQueue(f.queue), topology.ReplicaMark, current.replica, 1)
+		f.queue = strings.Replace(topology.ReplicaQueue(f.queue), topology.ReplicaMark, replica, 1)
 	}
 	f.acks.threshold, f.acks.eager = max(window/4, 1), window <= 2*s.settings.concurrency
 	f.wide = !f.acks.eager && s.adapts()

@@ -10,13 +10,13 @@ const (
 	widestWindow = 2000
 	// windowBudget is how many bytes of bodies a window is meant to hold.
 	windowBudget = 32 << 20
-	// workAhead is how much work a window is meant to hold: enough to hide the broker's latency.
+	// workAhead is how much work a window is meant to hold beyond one round trip: enough to hide the broker's latency.
 	workAhead = 100 * time.Millisecond
 	// surplusAge is how long a delivery may wait for a handler before the window counts as too wide.
 	surplusAge = time.Second
 
-	// fillPatience is how long acks are held for a window to fill.
-	fillPatience = 100 * time.Millisecond
+	// longestRoundTrip keeps a broker that was only busy from passing for a far one.
+	longestRoundTrip = 500 * time.Millisecond
 
 	serialWindow          = 16
 	orderedWindowPerRun   = 8
@@ -44,7 +44,12 @@ type reading struct {
 	overBudget bool
 	// waited is how long a delivery that has not started has been here, at least.
 	waited time.Duration
+	// roundTrip is the time of the broker's quickest answer.
+	roundTrip time.Duration
 }
+
+// fillPatience is how long acks are held for a window to fill.
+func fillPatience(roundTrip time.Duration) time.Duration { return 100*time.Millisecond + 2*roundTrip }
 
 // narrowWindow suits slow handlers: replicas share a backlog, and nothing waits out the consumer timeout.
 func narrowWindow(concurrency, size int) int {
@@ -58,11 +63,11 @@ func nextWindow(r reading) int {
 		return narrow
 	}
 	// A trickle is not held back by the window, and would not fill it for a safe change.
-	if r.handled < narrow || r.elapsed*time.Duration(r.window)/time.Duration(r.handled) > fillPatience {
+	if r.handled < narrow || r.elapsed*time.Duration(r.window)/time.Duration(r.handled) > fillPatience(r.roundTrip) {
 		return r.window
 	}
 	each := max(r.busy/time.Duration(r.handled), time.Microsecond)
-	wanted := int(min(int64(r.concurrency)*int64(workAhead)/int64(each), int64(windowBudget/max(r.size, 1)), widestWindow))
+	wanted := int(min(int64(r.concurrency)*int64(workAhead+r.roundTrip)/int64(each), int64(windowBudget/max(r.size, 1)), widestWindow))
 	if wanted >= 2*r.window || wanted == widestWindow && wanted > r.window {
 		return wanted
 	}

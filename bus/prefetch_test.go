@@ -26,6 +26,8 @@ func TestNextWindow(t *testing.T) {
 		"large bodies are held to the budget": {flowing(32, time.Microsecond, 256<<10), 128},
 		"too few samples decide nothing":      {with(fast, func(r *reading) { r.handled = 5 }), 32},
 		"a trickle needs no more":             {with(fast, func(r *reading) { r.elapsed = 10 * time.Second }), 32},
+		"a far broker is no trickle":          {with(fast, func(r *reading) { r.elapsed, r.roundTrip = 400*time.Millisecond, 200*time.Millisecond }), widestWindow},
+		"a far broker needs more work ahead":  {with(flowing(32, 10*time.Millisecond, 256), func(r *reading) { r.roundTrip = 200 * time.Millisecond }), 480},
 		"a surplus narrows it":                {with(fast, func(r *reading) { r.window, r.waited = widestWindow, 2*time.Second }), 32},
 		"a narrow window has no surplus":      {with(flowing(32, time.Minute, 256), func(r *reading) { r.waited = time.Minute }), 32},
 		"bodies over the budget narrow it":    {reading{window: widestWindow, concurrency: 16, size: 4 << 20, overBudget: true}, 16},

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"slices"
 	"time"
 
 	"github.com/warren/warren/topology"
@@ -21,6 +22,9 @@ type tuner struct {
 	sub     *subscription
 	session *session
 	feed    *feed
+	// former are the retired feeds that may still have deliveries waiting for a handler.
+	former    []*feed
+	roundTrip time.Duration
 
 	due      <-chan time.Time
 	interval time.Duration
@@ -34,7 +38,7 @@ type tuner struct {
 }
 
 func newTuner(s *subscription, current *session) *tuner {
-	return &tuner{sub: s, session: current, interval: quickestLook}
+	return &tuner{sub: s, session: current, interval: quickestLook, roundTrip: longestRoundTrip}
 }
 
 func (t *tuner) start() (err error) {
@@ -47,14 +51,24 @@ func (t *tuner) start() (err error) {
 	}
 	t.judged, t.judgedAt = t.sub.workers.tallyOf(t.sub), time.Now()
 	t.sub.watched.Store(false)
-	t.feed, err = t.sub.openFeed(t.session, max(window, 1), window == 0)
+	t.feed, err = t.openFeed(max(window, 1), window == 0)
 	return err
+}
+
+func (t *tuner) openFeed(window int, probing bool) (*feed, error) {
+	began := time.Now()
+	consumer, err := t.session.conn.OpenConsumer()
+	if err != nil {
+		return nil, err
+	}
+	t.roundTrip = min(t.roundTrip, time.Since(began))
+	return t.sub.newFeed(consumer, t.session.replica, window, probing)
 }
 
 func (t *tuner) look() {
 	f, s := t.feed, t.sub
 	f.mu.Lock()
-	r := reading{window: f.window, concurrency: s.settings.concurrency, size: f.lastSize, overBudget: len(f.shed) > 0}
+	r := reading{window: f.window, concurrency: s.settings.concurrency, size: f.lastSize, overBudget: len(f.shed) > 0, roundTrip: t.roundTrip}
 	cleared, singles := f.probing && f.acks.held, f.acks.singles
 	stuck := len(f.acks.open) > 0 && f.acks.open[0].Tag == f.acks.stuck
 	if !stuck {
@@ -138,7 +152,7 @@ func (t *tuner) replace(window int) {
 		select {
 		case <-old.filled:
 			full = true
-		case <-time.After(fillPatience):
+		case <-time.After(fillPatience(t.roundTrip)):
 		case <-s.bus.intake.Done():
 			return
 		}
@@ -150,7 +164,7 @@ func (t *tuner) replace(window int) {
 		return
 	}
 	// The new consumer comes first: a responder's queue ends with its last.
-	next, err := s.openFeed(t.session, window, false)
+	next, err := t.openFeed(window, false)
 	if err != nil {
 		if !old.dead() {
 			s.bus.log.trouble("cannot change the prefetch", "queue", s.entry.Queue, err)
@@ -161,8 +175,14 @@ func (t *tuner) replace(window int) {
 		return
 	}
 	t.feed, t.interval = next, quickestLook
-	if old.consumer.Cancel() == nil && (shrinking || old.hasShed()) {
-		old.giveBack()
+	t.former = slices.DeleteFunc(t.former, func(f *feed) bool { return f.life.over() })
+	if old.consumer.Cancel() == nil {
+		t.former = append(t.former, old)
+	}
+	for _, f := range t.former {
+		if shrinking || f.hasShed() {
+			f.giveBack()
+		}
 	}
 	old.retire()
 	s.bus.log.Debug("changed the prefetch", "queue", s.entry.Queue, "from", old.window, "to", window)

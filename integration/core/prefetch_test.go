@@ -91,6 +91,25 @@ func TestPrefetchGrowsUnderABacklogAndRedeliversNothing(t *testing.T) {
 	}
 }
 
+func TestPrefetchGrowsAcrossASlowLink(t *testing.T) {
+	t.Parallel()
+	const backlog = 1500
+	v := harness.NewVhost(t)
+	proxy := v.Proxy()
+	proxy.Lag(150 * time.Millisecond)
+	b := rig.Service(t, proxy.URL, "billing")
+	got := rig.Record[OrderCreated](b, nil)
+	rig.Declare(t, v, b.Manifest().Eager())
+	v.Publish("orders", orderKey, rawOrders(0, backlog)...)
+	b.MustStart()
+	got.Await(backlog)
+	closeSettled(t, v, b, workQueue)
+	eachOnce(t, got.Messages(), backlog)
+	if seen := prefetches(t, b); slices.Max(seen) <= narrowPrefetch {
+		t.Errorf("the prefetch has been %v, so each round trip brought only that many", seen)
+	}
+}
+
 func TestHandlerThatTurnsSlowGivesItsSurplusToAnotherReplica(t *testing.T) {
 	t.Parallel()
 	// The slow orders fit any wide prefetch. The replica may keep those that it has begun, and a narrow prefetch more.

@@ -6,6 +6,7 @@ import (
 	"net"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/warren/warren/integration/harness/server"
 )
@@ -29,6 +30,7 @@ type Proxy struct {
 	held     [2]bool      // by direction
 	links    map[*link]bool
 	accepted int
+	lag      time.Duration
 }
 
 type direction int
@@ -167,11 +169,15 @@ func (p *Proxy) serve(l *link, client *net.TCPConn) {
 	if !p.links[l] {
 		p.reset(l)
 	}
+	var back outlet = client
+	if p.lag > 0 {
+		back = newLaggard(client, p.lag)
+	}
 	p.mu.Unlock()
 
 	var pumps sync.WaitGroup
 	pumps.Go(func() { p.pump(l, toServer, client, upstream) })
-	p.pump(l, toClient, upstream, client)
+	p.pump(l, toClient, upstream, back)
 	pumps.Wait()
 
 	p.mu.Lock()
@@ -179,7 +185,7 @@ func (p *Proxy) serve(l *link, client *net.TCPConn) {
 	p.close(l)
 }
 
-func (p *Proxy) pump(l *link, way direction, from, to *net.TCPConn) {
+func (p *Proxy) pump(l *link, way direction, from *net.TCPConn, to outlet) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
