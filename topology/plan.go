@@ -133,15 +133,6 @@ func distinct[T any](entities []T, identify func(*T) (id string, lazy *bool)) []
 	return list
 }
 
-// Eager returns the part of p that is declared at Start.
-func (p Plan) Eager() Plan {
-	return Plan{
-		Exchanges: slices.DeleteFunc(slices.Clone(p.Exchanges), func(e Exchange) bool { return e.Lazy }),
-		Queues:    slices.DeleteFunc(slices.Clone(p.Queues), func(q Queue) bool { return q.Lazy }),
-		Bindings:  slices.DeleteFunc(slices.Clone(p.Bindings), func(b Binding) bool { return b.Lazy }),
-	}
-}
-
 // ReplicaMark stands, at the end of a broadcast queue's name in a plan, for the id of a replica's connection.
 // The id has as many bytes as the mark.
 const ReplicaMark = "{replica-id}"

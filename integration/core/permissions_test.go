@@ -10,6 +10,7 @@ import (
 	"github.com/warren/warren/bus"
 	"github.com/warren/warren/integration/harness"
 	"github.com/warren/warren/integration/rig"
+	"github.com/warren/warren/internal/estates"
 	"github.com/warren/warren/retry"
 	"github.com/warren/warren/topology"
 )
@@ -63,7 +64,7 @@ func TestCopyWaitsUnacknowledgedForAMissingRetryQueue(t *testing.T) {
 	v := harness.NewVhost(t)
 	b := rig.New(t, v.URL, bus.Config{Service: "billing", NoDeclare: true, Retry: retry.Delays(time.Millisecond)})
 	got := rig.Record(b, rig.FailUntil[OrderCreated](2))
-	rig.Declare(t, v, b.Manifest().Eager())
+	rig.Declare(t, v, estates.Eager(b.Manifest().Plan))
 	b.MustStart()
 	b.MustPublish(OrderCreated{})
 	b.Log.Await("cannot publish a failed message's copy")

@@ -15,6 +15,7 @@ import (
 	"github.com/warren/warren/bus"
 	"github.com/warren/warren/integration/harness"
 	"github.com/warren/warren/integration/rig"
+	"github.com/warren/warren/internal/estates"
 )
 
 const (
@@ -40,7 +41,7 @@ func prefetches(t *testing.T, b *rig.Bus) []int {
 func widen(t *testing.T, v *harness.Vhost, b *rig.Bus, got *rig.Recorder[OrderCreated]) (n int) {
 	t.Helper()
 	const backlog = 2000
-	rig.Declare(t, v, b.Manifest().Eager())
+	rig.Declare(t, v, estates.Eager(b.Manifest().Plan))
 	harness.Eventually(t, func() error {
 		v.Publish("orders", orderKey, rawOrders(n, backlog)...)
 		b.MustStart()
@@ -99,7 +100,7 @@ func TestPrefetchGrowsAcrossASlowLink(t *testing.T) {
 	proxy.Lag(150 * time.Millisecond)
 	b := rig.Service(t, proxy.URL, "billing")
 	got := rig.Record[OrderCreated](b, nil)
-	rig.Declare(t, v, b.Manifest().Eager())
+	rig.Declare(t, v, estates.Eager(b.Manifest().Plan))
 	v.Publish("orders", orderKey, rawOrders(0, backlog)...)
 	b.MustStart()
 	got.Await(backlog)

@@ -14,6 +14,7 @@ import (
 	"github.com/warren/warren/bus"
 	"github.com/warren/warren/integration/harness"
 	"github.com/warren/warren/integration/rig"
+	"github.com/warren/warren/internal/estates"
 	"github.com/warren/warren/retry"
 )
 
@@ -30,7 +31,7 @@ func TestWhatVanishesWithNoSignComesBackWithinThirtySeconds(t *testing.T) {
 	t.Parallel() // only now, so that the interval passes while other tests run
 
 	late := time.Since(removed)
-	rig.AwaitDeclared(t, v, rig.Entities(b.Manifest().Eager()))
+	rig.AwaitDeclared(t, v, rig.Entities(estates.Eager(b.Manifest().Plan)))
 	rig.WantTimely(t, "the repair", removed, max(30*time.Second, late))
 	publisher := rig.Service(t, v.URL, "shop")
 	publisher.MustPublish(OrderCreated{})

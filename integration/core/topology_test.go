@@ -15,6 +15,7 @@ import (
 	"github.com/warren/warren/bus"
 	"github.com/warren/warren/integration/harness"
 	"github.com/warren/warren/integration/rig"
+	"github.com/warren/warren/internal/estates"
 	"github.com/warren/warren/retry"
 	"github.com/warren/warren/topology"
 )
@@ -34,7 +35,7 @@ func TestStartDialsAndDeclaresExactlyTheEagerPlan(t *testing.T) {
 
 	b.MustStart()
 	v.AwaitDepth("billing/topology", 1) // Start waits only briefly for this
-	rig.Equal(t, "entities after Start", rig.Declared(t, v), rig.Entities(plan.Eager()))
+	rig.Equal(t, "entities after Start", rig.Declared(t, v), rig.Entities(estates.Eager(plan)))
 	rig.Must(t, b.Health())
 	rig.WantText(t, errors.New(b.Log.Await("starting")), "service=billing", "namespace=billing")
 }
@@ -47,7 +48,7 @@ func TestFirstPublishDialsOnceAndDeclaresExactlyTheEagerPlan(t *testing.T) {
 	rig.Equal(t, "entities before the publish", rig.Declared(t, v), nil)
 
 	b.MustPublish(OrderCreated{})
-	rig.AwaitDeclared(t, v, rig.Entities(b.Manifest().Eager()))
+	rig.AwaitDeclared(t, v, rig.Entities(estates.Eager(b.Manifest().Plan)))
 	awaitConnectionNames(t, v, "orders (publish)")
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/warren/warren/bus"
 	"github.com/warren/warren/integration/harness"
+	"github.com/warren/warren/internal/estates"
 	"github.com/warren/warren/topology"
 )
 
@@ -38,7 +39,7 @@ func Provision[T any](t testing.TB, v *harness.Vhost, service string, opts ...bu
 	t.Helper()
 	b := Service(t, v.URL, service)
 	Record[T](b, nil, opts...)
-	Declare(t, v, b.Manifest().Eager())
+	Declare(t, v, estates.Eager(b.Manifest().Plan))
 }
 
 // Entities lists a plan in sorted lines, one for each entity.
