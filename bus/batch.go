@@ -24,8 +24,8 @@ func PublishAll[T any](ctx context.Context, b *Bus, events []T, opts ...PublishO
 		return publishError("batch", ErrNotSent, errors.New("MessageID would give every event the same id: leave it out, or call Publish for each"))
 	}
 	batch := &batch{bus: b, size: len(events), event: func(i int) any { return events[i] }, opts: opts}
-	if reflect.TypeFor[T]().Kind() == reflect.Struct {
-		batch.event = func(i int) any { return &events[i] } // spares two copies of each
+	if reflect.TypeFor[T]().Kind() == reflect.Struct && len(b.config.PublishMiddleware) == 0 {
+		batch.event = func(i int) any { return &events[i] } // spares two copies of each, and nobody can write to it
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

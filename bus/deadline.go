@@ -50,11 +50,13 @@ func (d *lazyDeadline) unarmedFor(span time.Duration) bool {
 func (d *lazyDeadline) armed() context.Context {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.timed == nil {
+	switch {
+	case d.timed != nil:
+	case d.ended:
+		d.timed, d.cancel = context.WithCancel(d.parent)
+		d.cancel()
+	default:
 		d.timed, d.cancel = context.WithDeadline(d.parent, d.deadline)
-		if d.ended {
-			d.cancel()
-		}
 	}
 	return d.timed
 }

@@ -39,6 +39,17 @@ func TestALazyDeadlineEndsAWaitOnTime(t *testing.T) {
 	}
 }
 
+func TestALazyDeadlineThatEndedInTimeStaysCancelled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx := &lazyDeadline{parent: t.Context(), deadline: time.Now().Add(time.Minute)}
+		ctx.end()
+		time.Sleep(time.Hour)
+		if err := ctx.Err(); !errors.Is(err, context.Canceled) {
+			t.Errorf("the error is %v", err)
+		}
+	})
+}
+
 func TestALazyDeadlineThatNobodyWaitedForHasPassed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx := &lazyDeadline{parent: t.Context(), deadline: time.Now().Add(time.Minute)}

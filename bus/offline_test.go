@@ -170,3 +170,17 @@ func TestContextOutsideAHandlerHasNoMessage(t *testing.T) {
 		t.Errorf("got tenant %q", tenant)
 	}
 }
+
+func TestPublishMiddlewareCannotChangeTheCallersBatch(t *testing.T) {
+	t.Parallel()
+	b := offlineBus(t, bus.Config{PublishMiddleware: []bus.Middleware{func(bus.Handler) bus.Handler {
+		return func(_ context.Context, m *bus.Message) error {
+			*m.Value.(*plainEvent) = plainEvent{"changed"}
+			return nil
+		}
+	}}})
+	events := []plainEvent{{"given"}}
+	if err := bus.PublishAll(t.Context(), b, events); err != nil || events[0] != (plainEvent{"given"}) {
+		t.Errorf("got error %v, and the batch is now %v", err, events)
+	}
+}

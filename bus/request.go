@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"time"
 
 	"github.com/warren/warren/internal/transport"
 	"github.com/warren/warren/internal/wire"
@@ -104,8 +105,10 @@ func (b *Bus) call(ctx context.Context, f *flight, m *Message) error {
 	if m.CorrelationID != m.ID {
 		request.Headers[wire.CorrelationID] = m.CorrelationID
 	}
-	if deadline, set := ctx.Deadline(); set {
-		request.Headers[wire.Deadline] = deadline.UnixMilli()
+	deadline, bounded := ctx.Deadline()
+	if bounded {
+		// Rounded up, so that the responder does not run out of time before its caller.
+		request.Headers[wire.Deadline] = deadline.Add(time.Millisecond - 1).UnixMilli()
 	}
 	if err := f.fly(ctx); err != nil {
 		return f.explain(err)
@@ -119,12 +122,19 @@ func (b *Bus) call(ctx context.Context, f *flight, m *Message) error {
 		}
 		m.publish.answer = <-answers
 	case <-ctx.Done():
-		return publishError(name, ErrUnconfirmed, fmt.Errorf("%w while waiting for the reply", ctx.Err()))
+		return noReply(name, ctx.Err())
 	}
 	if headers := m.publish.answer.Headers; headers[wire.Error] != nil {
+		if bounded && !time.Now().Before(deadline) {
+			return noReply(name, context.DeadlineExceeded) // which is what the responder ran into
+		}
 		return fmt.Errorf("bus: %s: %w", name, &RemoteError{Service: wire.Text(headers, wire.Service), Message: wire.Text(headers, wire.Error)})
 	}
 	return nil
+}
+
+func noReply(name string, cause error) error {
+	return publishError(name, ErrUnconfirmed, fmt.Errorf("%w while waiting for the reply", cause))
 }
 
 // receiveReply drops a reply whose caller has gone, or has had one.

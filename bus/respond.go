@@ -108,11 +108,13 @@ func (s *subscription) sendReply(j *job, reply transport.Message) (concluded boo
 
 // landReply outlives the feed: a lost connection may have taken the queue, and then the request will not come again.
 func (s *subscription) landReply(j *job, f *flight) error {
-	deadline, set := s.requestDeadline(j)
-	if !set {
-		deadline = time.Now().Add(publishPatience)
+	// A reply made at the deadline is still owed the time to be confirmed.
+	const grace = 2 * tickInterval
+	patience := publishPatience
+	if deadline, set := s.requestDeadline(j); set {
+		patience = max(time.Until(deadline), grace)
 	}
-	ctx := &lazyDeadline{parent: s.bus.handlers.Context, deadline: deadline}
+	ctx := &lazyDeadline{parent: s.bus.handlers.Context, deadline: time.Now().Add(patience)}
 	defer ctx.end()
 	return f.fly(ctx)
 }

@@ -200,7 +200,7 @@ func TestTheResponderSeesTheCallersContext(t *testing.T) {
 	deadline, _ := ctx.Deadline()
 	got, err := bus.Request[seen](ctx, rig.Service(t, v.URL, "shop").Bus, GetPrice{}, bus.MessageID("m"), bus.CorrelationID("c"), bus.Header("h", "v"))
 	rig.Must(t, err)
-	rig.Equal(t, "the responder's view", got, seen{"m", "c", "acme", map[string]any{"h": "v"}, deadline.UnixMilli()})
+	rig.Equal(t, "the responder's view", got, seen{"m", "c", "acme", map[string]any{"h": "v"}, deadline.Add(time.Millisecond - 1).UnixMilli()})
 }
 
 func TestARequestPastItsDeadlineIsDroppedUnhandled(t *testing.T) {
