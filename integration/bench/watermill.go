@@ -43,12 +43,9 @@ func newMill(config amqp.Config, subscribers int) *mill {
 
 func (m *mill) consume(handle func(*Order)) {
 	m.subscriber = must(amqp.NewSubscriber(m.config, watermill.NopLogger{}))
-	// No message is taken until all have subscribed, so that their set-up is not timed.
-	streams := make([]<-chan *message.Message, m.subscribers)
-	for i := range streams {
-		streams[i] = must(m.subscriber.Subscribe(context.Background(), exchange))
-	}
-	for _, stream := range streams {
+	for range m.subscribers {
+		// Each is read at once: timing starts with the first message, and would miss all that was prefetched before it.
+		stream := must(m.subscriber.Subscribe(context.Background(), exchange))
 		m.workers.Go(func() {
 			for msg := range stream {
 				var order Order
