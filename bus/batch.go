@@ -88,6 +88,9 @@ func (b *batch) prepare(ctx context.Context, index int) (member, bool) {
 }
 
 func (b *batch) conclude(m member, err error) {
+	if m.publish != nil {
+		defer b.bus.recycle(m.publish)
+	}
 	if err == nil {
 		if b.patience != nil {
 			b.patience.Reset(publishPatience)

@@ -34,7 +34,8 @@ type Bus struct {
 	manifests              *manifestKeeper
 	calls                  sync.Map // a request's token to the chan *transport.Delivery for its reply
 	lastCall               atomic.Uint64
-	types                  sync.Map // reflect.Type to *messageType; written under mu
+	spares                 sync.Pool // of *publish
+	types                  sync.Map  // reflect.Type to *messageType; written under mu
 
 	mu            sync.Mutex
 	started       bool

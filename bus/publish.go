@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -65,6 +66,7 @@ type publish struct {
 	message Message
 	flight  flight
 	answer  *transport.Delivery // to a request
+	buffer  bytes.Buffer
 }
 
 func (b *Bus) publishOne(ctx context.Context, value any, kind topology.Kind, opts []PublishOption) error {
@@ -72,6 +74,7 @@ func (b *Bus) publishOne(ctx context.Context, value any, kind topology.Kind, opt
 	if err != nil {
 		return err
 	}
+	defer b.recycle(p)
 	return b.run(ctx, p)
 }
 
@@ -98,11 +101,12 @@ func (b *Bus) prepare(ctx context.Context, value any, kind topology.Kind, opts [
 	if err != nil {
 		return nil, publishError(string(kind), ErrNotSent, err)
 	}
-	p := &publish{flight: flight{bus: b, publication: pub, route: pub.route}}
+	p := b.newPublish()
+	p.flight = flight{bus: b, publication: pub, route: pub.route}
 	m := &p.message
 	m.Kind, m.Value, m.publish = kind, pointer, p
 	m.Type, m.Exchange, m.RoutingKey = pub.message.Type, pub.names.Exchange, pub.names.RoutingKey
-	if m.Body, err = pub.codec.Marshal(pointer); err != nil {
+	if m.Body, err = p.encode(pub.codec, pointer); err != nil {
 		return nil, publishError(m.RoutingKey, ErrNotSent, fmt.Errorf("encoding %s: %w", m.Type, err))
 	}
 	if len(b.config.PublishMiddleware) > 0 {

@@ -23,6 +23,7 @@ func Request[Reply any](ctx context.Context, b *Bus, req any, opts ...PublishOpt
 	if err != nil {
 		return none, err
 	}
+	defer b.recycle(p)
 	expected, err := b.expectReply(p.flight.publication, reflect.TypeFor[Reply]())
 	if err != nil {
 		return none, publishError(p.message.RoutingKey, ErrNotSent, err)

@@ -45,8 +45,8 @@ type Lifetime interface {
 
 // Publisher is a channel in confirm mode.
 type Publisher interface {
-	// Publish never waits for the network. After an error nothing was sent:
-	// [ErrTooLarge], or the publisher has ended.
+	// Publish never waits for the network, and keeps nothing of the message. After
+	// an error nothing was sent: [ErrTooLarge], or the publisher has ended.
 	Publish(*Message) (Confirm, error)
 	Lifetime
 }
