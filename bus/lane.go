@@ -14,9 +14,10 @@ import (
 	"github.com/warren/warren/topology"
 )
 
-// A lane's window bounds its unconfirmed publishes by count and by size. More would only wait at the broker, and cost it time.
+// A lane's window bounds its unconfirmed publishes by count and by size. A batch of
+// a thousand takes one round trip; more would only wait at the broker, and cost it time.
 const (
-	windowCount = 512
+	windowCount = 1024
 	windowBytes = 32 << 20
 )
 

@@ -17,7 +17,7 @@ const (
 	// PatientLink ends a URL, so that the bus outwaits a proxy that holds its link.
 	PatientLink = "?heartbeat=60"
 	// PublishWindow is how many unconfirmed publishes a bus allows to one exchange.
-	PublishWindow = 512
+	PublishWindow = 1024
 )
 
 // Bus is a bus that belongs to one test.
