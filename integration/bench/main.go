@@ -5,6 +5,7 @@
 package main
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -44,6 +45,7 @@ func main() {
 	sizes := flag.String("sizes", "256,4096,262144", "body sizes in bytes")
 	runs := flag.Int("runs", 7, "runs behind each median")
 	span := flag.Duration("span", 600*time.Millisecond, "how long a run lasts, roughly")
+	busy := flag.Int("busy", 0, "goroutines that keep the process's CPUs busy throughout")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this file")
 	flag.BoolFunc("stdjson", "let the peers read with encoding/json, not Warren's decoder", func(string) error {
 		unmarshal = json.Unmarshal
@@ -52,6 +54,9 @@ func main() {
 	flag.Parse()
 	if drainInChild() {
 		return
+	}
+	for range *busy {
+		go spin()
 	}
 	if *profile != "" {
 		check(pprof.StartCPUProfile(must(os.Create(*profile))))
@@ -80,6 +85,14 @@ func main() {
 		if work.has(p.name) {
 			fmt.Printf("\n%s: %s\n", p.name, p.run(*runs))
 		}
+	}
+}
+
+// spin stands for the rest of a loaded service.
+func spin() {
+	for text := []byte("busy"); ; {
+		sum := sha256.Sum256(text)
+		copy(text, sum[:])
 	}
 }
 

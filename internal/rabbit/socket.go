@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -89,13 +88,9 @@ func (s *socket) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// flush does not yield for more writes to gather: in a busy process it would then wait behind every other goroutine.
 func (s *socket) flush() {
-	var batch []*[]byte
-	for s.awaitWrites() {
-		runtime.Gosched() // lets goroutines that are about to write join this batch
-		s.mu.Lock()
-		batch, s.pending = s.pending, batch[:0]
-		s.mu.Unlock()
+	for batch := s.awaitWrites(nil); len(batch) > 0; batch = s.awaitWrites(batch[:0]) {
 		for _, chunk := range batch {
 			// Not writev: the race detector sees no order through it, and would blame a handler for reading what was set before the publish.
 			if _, err := s.link.Write(*chunk); err != nil {
@@ -109,13 +104,15 @@ func (s *socket) flush() {
 	}
 }
 
-func (s *socket) awaitWrites() bool {
+// awaitWrites takes what is pending in exchange for an empty list. It gives nothing once writes have failed.
+func (s *socket) awaitWrites(empty []*[]byte) (batch []*[]byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.pending) == 0 && s.err == nil {
 		s.ready.Wait()
 	}
-	return s.err == nil
+	batch, s.pending = s.pending, empty
+	return batch
 }
 
 // failWrites leaves the reading side open for a moment, since the broker's reason for hanging up may be waiting there.
