@@ -41,7 +41,9 @@ func alarmKeepsDeadlines(t *testing.T, broker *harness.Broker) {
 	staying, leaving := rig.Service(t, v.URL, "shop"), rig.Service(t, v.URL, "kiosk")
 	counted(t, func() { staying.MustPublish(OrderPlaced{Number: -1}) })
 	leaving.MustPublish(OrderPlaced{Number: -2})
-	v.AwaitDepth("shop/topology", 1) // the manifest's channel has a goroutine too
+	// A manifest's channel has a goroutine too, and one stored under the alarm would block its bus before this test does.
+	v.AwaitDepth("shop/topology", 1)
+	v.AwaitDepth("kiosk/topology", 1)
 	idle, _ := goroutines(t)
 	raiseAlarm(t, broker)
 	block(t, billing) // so the alarm is in force
