@@ -2,7 +2,9 @@ package core_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -99,4 +101,35 @@ func TestBusTakesOverTheFrozenQueuesAndAWaitingRetry(t *testing.T) {
 	v.AwaitDepth(hourQueue, 1)
 	rig.Equal(t, "entities", rig.Declared(t, v), rig.Entities(old.Declared))
 	rig.Equal(t, "conflicts", b.Log.Lines("exists with"), nil)
+}
+
+func TestTopodumpShowsAndReplaysTheFrozenParkedMessages(t *testing.T) {
+	t.Parallel()
+	v, old := harness.NewVhost(t), readFrozen(t)
+	rig.Declare(t, v, old.Declared)
+	b := rig.Service(t, v.URL, "billing")
+	orders, parcels := rig.Record[OrderCreated](b, nil), rig.Record[ParcelShipped](b, nil)
+	b.MustStart()
+
+	for queue, m := range map[string]storedMessage{errorQueue: old.Parked, "billing.unrouted": old.Unrouted} {
+		v.Publish("billing.error", m.RoutingKey, m.publishing())
+		v.AwaitDepth(queue, 1)
+		shown := rig.MustTopodump(t, v.User, "failed", "show", queue, "--format", "json")
+		for _, header := range []string{"warren-error", "warren-host", "warren-routing-key", "warren-service", "warren-time"} {
+			if want := fmt.Sprintf("%q", m.Headers[header]); !strings.Contains(shown, want) {
+				t.Errorf("%s: %s, from %s, is not in\n%s", queue, want, header, shown)
+			}
+		}
+		rig.MustTopodump(t, v.User, "failed", "replay", queue)
+		v.AwaitDepth(queue, 0)
+	}
+
+	order := orders.Await(1)[0]
+	rig.Equal(t, "Meta", order.Meta, bus.Meta{
+		ID: "order-7", CorrelationID: "checkout-9", CausationID: "cart-3", Attempt: 1, Headers: map[string]any{"region": "eu"},
+		Type: "OrderCreated", Exchange: "orders", RoutingKey: orderKey, Queue: workQueue,
+	})
+	rig.Equal(t, "tenant and message", []any{order.Tenant, order.Message}, []any{"acme", OrderCreated{N: 7}})
+	parcel := parcels.Await(1)[0]
+	rig.Equal(t, "id and message", []any{parcel.ID, parcel.Message}, []any{"parcel-1", ParcelShipped{N: 1}})
 }
