@@ -43,7 +43,7 @@ func (panicking) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, 
 
 // New returns an empty broker that closes when the test ends. Its buses log to the test, unless they have a logger.
 func New(t testing.TB) *Broker {
-	b := &Broker{t: t, logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})), memory: memory.New()}
+	b := &Broker{t: t, logger: slog.New(slog.NewTextHandler(newTestLog(t), &slog.HandlerOptions{Level: slog.LevelWarn})), memory: memory.New()}
 	t.Cleanup(b.Close)
 	return b
 }
